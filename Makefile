@@ -1,0 +1,93 @@
+VERSION := 0.1.0
+
+prefix ?= /usr/local
+sysconfdir ?= /etc
+bindir ?= $(prefix)/bin
+sbindir ?= $(prefix)/sbin
+plugindir ?= $(prefix)/lib/slurm
+datadir ?= $(prefix)/share
+mandir ?= $(datadir)/man
+BUILD ?= build
+CFLAGS ?= -O2 -g
+FUZZ_CC ?= clang
+
+DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTIDYNODE_VERSION='"$(VERSION)"' \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' \
+	-DPLUGINDIR='"$(plugindir)"'
+INCLUDES := -iquote lib -iquote . $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wmissing-prototypes \
+	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
+# A packager's own _FORTIFY_SOURCE stands, and glibc wants none without optimisation.
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),, \
+	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+COMPILE := -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -MMD -MP
+HARDEN := $(FORTIFY) -fstack-protector-strong -fPIC -ffunction-sections
+LINK := -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+SLURM_LIBDIRS := $(if $(SLURM_PREFIX),$(wildcard $(SLURM_PREFIX)/lib $(SLURM_PREFIX)/lib64))
+NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-L$(dir) -Xlinker -rpath=$(dir)) \
+	-lslurm -lcgroup -lconfuse -ljansson -pthread
+
+sources = $(sort $(wildcard $(addsuffix /*.c,$1)))
+objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
+
+SYS_SOURCES := $(call sources,lib/sys)
+NODE_SOURCES := $(filter-out $(SYS_SOURCES),$(call sources,lib/* lib/*/*))
+ADMIN_SOURCES := $(filter-out %main.c,$(call sources,admin admin/*))
+EVICT_SOURCES := $(filter-out %main.c,$(call sources,evict evict/*))
+LIBRARY_SOURCES := $(SYS_SOURCES) $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
+
+having = $(if $(wildcard $1),$(BUILD)/$2)
+NODE_PROGRAMS := $(call having,prolog/main.c,tidynode-prolog) $(call having,epilog/main.c,tidynode-epilog) \
+	$(call having,admin/check-main.c,tidynode-check) $(call having,admin/main.c,tidynode)
+WRAPPERS := $(call having,evict/main.c,tidynode-evict) $(call having,evict/mpi/main.c,tidynode-mpirun)
+PLUGIN := $(call having,spank/exports.map,spank_tidynode.so)
+
+.PHONY: all node wrappers plugin clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: node wrappers plugin
+node: $(NODE_PROGRAMS)
+wrappers: $(WRAPPERS)
+plugin: $(PLUGIN)
+
+$(BUILD)/tidynode-prolog: $(call objects,prolog/main.c) $(BUILD)/node.a
+$(BUILD)/tidynode-epilog: $(call objects,epilog/main.c) $(BUILD)/node.a
+$(BUILD)/tidynode-check: $(call objects,admin/check-main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
+$(BUILD)/tidynode: $(call objects,admin/main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
+$(NODE_PROGRAMS):
+	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS)
+
+$(BUILD)/tidynode-evict: $(call objects,evict/main.c) $(BUILD)/evict.a
+$(BUILD)/tidynode-mpirun: $(call objects,evict/mpi/main.c) $(BUILD)/evict.a
+$(WRAPPERS):
+	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^
+
+$(BUILD)/spank_tidynode.so: $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.map
+	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=spank/exports.map $(LDFLAGS) -o $@ \
+		$(filter-out %.map,$^)
+
+$(BUILD)/node.a: $(call objects,$(NODE_SOURCES) $(SYS_SOURCES))
+$(BUILD)/evict.a: $(call objects,$(EVICT_SOURCES) $(SYS_SOURCES))
+$(BUILD)/%.a:
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/defines
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(HARDEN) $(CFLAGS) -c -o $@ $<
+
+# The paths are compiled in, so `make install prefix=...` rebuilds when they differ.
+$(BUILD)/defines: FORCE
+	@mkdir -p $(@D)
+	@echo $(DEFINES) $(INCLUDES) | cmp -s - $@ || echo $(DEFINES) $(INCLUDES) >$@
+
+clean:
+	rm -rf $(BUILD)
+
+include packaging/install.mk
+include tests/programs.mk
+-include tests/tests.mk
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -1,0 +1,52 @@
+/*
+ * Work that may hang or crash, done in a child that can be killed or left behind. A child leads its
+ * own process group, dies with its parent, and has /dev/null for its standard streams: one that is
+ * stuck on a dead mount must not hold the pipe on which slurmd waits.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "sys/deadline.h"
+
+/* Returns 0 or -errno. More than that comes back through shared_alloc(). */
+typedef int child_function(void *data);
+
+struct child {
+	pid_t pid;   /* 0 once it has been reaped or left behind */
+	int exit_fd; /* readable once it has exited; -1 before Linux 5.3 */
+};
+
+int child_start(struct child *child, child_function *run, void *data);
+
+/*
+ * Wait for CHILD and reap it, with whatever it left in its group killed. Returns what its function
+ * returned, or -ECHILD if it crashed or called exit(). If CHILD->pid is still set afterwards,
+ * DEADLINE passed first and the result is -ETIMEDOUT.
+ */
+int child_wait(struct child *child, struct deadline deadline);
+
+/* Kill CHILD's group, if it still runs. Returns 0, or -EBUSY if it is stuck and was left behind. */
+int child_kill(struct child *child);
+
+/* Start, wait, and kill at DEADLINE. */
+int child_call(child_function *run, void *data, struct deadline deadline);
+
+/*
+ * Run the program ARGV[0], a full path, without a shell. The start of what it prints on both
+ * streams lands in OUTPUT. Returns its wait status, -ETIMEDOUT after killing it, or -errno. One
+ * that cannot be started prints why and exits with 126 or 127.
+ */
+int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,
+		      char *output, size_t output_size);
+
+/*
+ * Start a process that outlives the caller: in its own session, in /, with no inherited descriptor.
+ * It calls LEAVE, which the caller waits for until DEADLINE, and then RUN.
+ */
+int child_detach(child_function *leave, child_function *run, void *data, struct deadline deadline);
+
+/* Zeroed memory that children started later share with their parent. NULL on failure. */
+void *shared_alloc(size_t size);
+void shared_free(void *memory, size_t size);

@@ -1,0 +1,43 @@
+/*
+ * Whole files and folders, by descriptor. DIR_FD may be AT_FDCWD. Failures are -errno. Reading
+ * never blocks on a FIFO, and what is read gets a terminating NUL.
+ */
+#pragma once
+
+#include <dirent.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Read a file into BUFFER. Returns its length, or -EFBIG when it and a NUL do not fit. */
+ssize_t file_read(int dir_fd, const char *name, char *buffer, size_t size);
+
+/* Read a file of up to MAX_BYTES into *TEXT, which the caller frees. Returns its length, or -EFBIG.
+ */
+ssize_t file_load(int dir_fd, const char *name, size_t max_bytes, char **text);
+ssize_t file_load_fd(int fd, size_t max_bytes, char **text);
+
+int file_write_all(int fd, const void *data, size_t length);
+
+/* Write TEXT to a file that exists, as the controls in /proc and /sys want it. */
+int file_write(int dir_fd, const char *name, const char *text);
+
+enum file_durability {
+	FILE_CACHED,  /* may be lost, or left empty, by a power cut */
+	FILE_DURABLE, /* on disk on return, name and all; DIR_FD must be open for reading */
+};
+
+/*
+ * Create or replace NAME, which holds no slash, so that a reader sees the old or the new contents
+ * whole. The temporary name starts with a dot.
+ */
+int file_replace(int dir_fd, const char *name, const void *data, size_t length, mode_t mode,
+		 enum file_durability durability);
+
+/* Open a folder for reading. Returns NULL with errno set. */
+DIR *folder_open(int dir_fd, const char *name);
+
+/* Set *NAME to the next entry whose name does not start with a dot. Returns 1, or 0 at the end. */
+int folder_next(DIR *dir, const char **name);
+
+/* Close every descriptor from FIRST up. */
+void descriptors_close_from(int first);

@@ -1,0 +1,34 @@
+# The programs that the tests are made of. tests.mk runs them.
+
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/tools))
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/fuzz))
+
+.PHONY: test-tools fuzzers
+test-tools: $(TEST_TOOLS)
+fuzzers: $(FUZZERS)
+
+$(BUILD)/tests/unit: $(call objects,$(call sources,tests/unit),sanitized) $(BUILD)/sanitized.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS) -lcriterion
+
+$(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/node.a $(BUILD)/evict.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS)
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/%.o $(BUILD)/fuzzed.a
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LINK) -o $@ $^ $(NODE_LIBS)
+
+$(BUILD)/sanitized.a: $(call objects,$(LIBRARY_SOURCES),sanitized)
+$(BUILD)/fuzzed.a: $(call objects,$(LIBRARY_SOURCES),fuzzed)
+
+# Criterion's macros do not survive these warnings.
+$(BUILD)/sanitized/tests/%.o: COMPILE += -Wno-conversion -Wno-shadow -Wno-format-nonliteral
+
+$(BUILD)/sanitized/%.o: %.c $(BUILD)/defines
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/fuzzed/%.o: %.c $(BUILD)/defines
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(COMPILE) -Wno-missing-prototypes $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
