@@ -1,0 +1,65 @@
+/* Slurm's job cgroups, v1 and v2. The only code that calls libcgroup; for one thread only. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "sweep/cgroup_path.h"
+
+enum {
+	CGROUP_PATH_SIZE = 512
+};
+
+struct cgroup_job {
+	struct cgroup_name name;
+	char controller[32];	     /* one of its hierarchy */
+	char path[CGROUP_PATH_SIZE]; /* within that hierarchy */
+};
+
+enum cgroup_layout {
+	CGROUP_LAYOUT_NONE, /* Slurm has made no cgroup here */
+	CGROUP_LAYOUT_KNOWN,
+	CGROUP_LAYOUT_UNKNOWN, /* there may be jobs besides those listed */
+};
+
+struct cgroup_jobs {
+	enum cgroup_layout layout;
+	char unknown[CGROUP_PATH_SIZE]; /* a group with processes that we cannot place */
+	struct cgroup_job *items;
+	size_t count;
+};
+
+/*
+ * List the job cgroups of this machine, empty ones too. Where several slurmd share it, those of
+ * all are listed, for their jobs share its files. Returns 0 or -errno; free JOBS in either case.
+ */
+int cgroup_jobs_list(struct cgroup_jobs *jobs);
+
+void cgroup_jobs_free(struct cgroup_jobs *jobs);
+#define auto_cgroup_jobs __attribute__((cleanup(cgroup_jobs_free)))
+
+/* The job that cgroup_name_is() accepts, or NULL. */
+const struct cgroup_job *cgroup_jobs_find(const struct cgroup_jobs *jobs, uint32_t id,
+					  const char *sluid, const char *node);
+
+/* 1 if a process is in JOB's group or below it, 0 if none is or the group is gone, or -errno. */
+int cgroup_job_populated(const struct cgroup_job *job);
+
+/*
+ * Call VISIT with each pid in JOB's group and below it, until it returns other than 0.
+ * Returns that result, 0 after the last pid, or -errno.
+ */
+int cgroup_job_each_pid(const struct cgroup_job *job, int (*visit)(pid_t pid, void *data),
+			void *data);
+
+/* For the process sweeps, which decide when. Each does what it can. */
+
+/* Thaw JOB's group and those below it. */
+void cgroup_job_thaw(const struct cgroup_job *job);
+
+/* Remove the empty groups of JOB from every hierarchy. */
+void cgroup_job_remove(const struct cgroup_job *job);
+
+/* If the v1 freezer holds process PID, take it out, so that it can die while the rest sleep on. */
+void cgroup_release_frozen(int proc_fd, pid_t pid);

@@ -1,0 +1,39 @@
+/* A job's own folder, scratch or private. Its path is opened as place.h describes. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "sweep/sweep.h"
+
+struct job_folder {
+	const char *path; /* absolute, as from the configuration */
+	uint32_t job_id;
+	uid_t uid;
+	gid_t gid;
+	const char *user; /* or NULL if unknown */
+};
+
+/*
+ * Make FOLDER, the user's and with mode 0700. Returns a descriptor of it that the caller owns, or
+ * -errno. If the user has a folder there it is taken as it is, so discard that first for a clean
+ * one. A missing parent is root's with mode 0755, but from the one that bears the user's name or
+ * uid downwards they are the user's with 0700. Anything else that was planted in the place of one
+ * of the user's folders is renamed to NAME.displaced.NUMBER and otherwise left alone.
+ */
+int job_folder_make(const struct job_folder *folder);
+
+/*
+ * Remove FOLDER now, whoever owns its contents, and detach the mounts in it. Returns 0 or the
+ * first -errno. One that is missing, that cannot be reached safely, or that belongs to neither the
+ * user nor root, is not the job's: nothing is done and the result is 0.
+ */
+int job_folder_remove(struct sweep *sweep, const struct job_folder *folder);
+
+/*
+ * The same, but by moving it to the trash, unless it is in memory or cannot be moved. TRASH gets
+ * the path of the trash that serves FOLDER, or "" if there is none: also if FOLDER is gone
+ * already, so that a second run finds what an interrupted one moved.
+ */
+int job_folder_discard(struct sweep *sweep, const struct job_folder *folder, char trash[PATH_MAX]);
