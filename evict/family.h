@@ -1,0 +1,31 @@
+/* The descendants of a process. */
+#pragma once
+
+#include "sys/deadline.h"
+#include "sys/proc.h"
+
+struct relative {
+	struct proc_status status;
+	int parent; /* an index, lower than its own; -1 for a child of the root */
+};
+
+struct family {
+	struct relative *members;
+	size_t count;
+};
+
+#define auto_family __attribute__((cleanup(family_free)))
+
+/* List what descends from ROOT, zombies included, but not SPARED. Returns 0 or -errno. */
+int family_read(struct family *family, pid_t root, pid_t spared);
+
+/* The same from every status in /proc, for a kernel that does not list a process's children. */
+int family_search(struct family *family, pid_t root, pid_t spared);
+
+void family_free(struct family *family);
+
+/* Make orphans among the caller's descendants its children, so that a daemon stays in the list. */
+int family_adopt_orphans(void);
+
+/* Kill and reap the caller's descendants but SPARED. Returns how many outlived DEADLINE. */
+size_t family_end(pid_t spared, struct deadline deadline);

@@ -1,0 +1,48 @@
+/* Run one command, and turn an eviction into one checkpoint. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "evict/gang/gang.h"
+#include "evict/options.h"
+#include "evict/outer.h"
+#include "evict/scheduler.h"
+
+enum {
+	SIGNALLED_SHOWN = 8
+};
+
+struct supervision {
+	const struct evict_options *options;
+	struct timing timing;
+	const char *program; /* NULL: look ARGV[0] up in PATH */
+	char *const *argv;
+	int rank;			/* for messages, and for %r; NO_RANK if it has none */
+	const struct gang_config *gang; /* NULL: alone */
+	const struct outer *outer;	/* NULL: there is none to tell */
+};
+
+struct outcome {
+	int start_error; /* an errno if the command could not be run; then it "exited" 126 or 127 */
+	int wait_status; /* the command's, or after an eviction the application's */
+	struct eviction eviction; /* EVICTION_NONE if there was none */
+	enum save_result save;
+	int64_t took_ms;
+	size_t signalled_count;
+	pid_t signalled[SIGNALLED_SHOWN];
+	struct gang_view gang; /* the last news, or zeroed */
+};
+
+/*
+ * Returns once the command has ended, and after an eviction its descendants too. All signals stay
+ * blocked. Returns 0, or -errno if supervising could not begin. Logs nothing but the gang's
+ * troubles.
+ */
+int supervise(const struct supervision *supervision, struct outcome *outcome);
+
+/* The result for the job: the worst of this member's and the gang's. */
+enum save_result outcome_job_save(const struct outcome *outcome);
+
+/* The closing line, without what follows from it for the job. Returns BUFFER. */
+char *outcome_describe(char *buffer, size_t size, const struct outcome *outcome,
+		       const struct evict_options *options);
