@@ -1,0 +1,26 @@
+/* Which node this is to Slurm, and where its slurm.conf is. */
+#pragma once
+
+#include <limits.h>
+
+#include "sys/deadline.h"
+
+struct node {
+	char name[256];
+	char conf[PATH_MAX]; /* empty if unknown: libslurm then looks for itself */
+};
+
+/*
+ * The name is SLURMD_NODENAME, else CONFIGURED (node_name, or NULL), else what a hook remembered,
+ * else the short host name. slurm.conf is SLURM_CONF, else as remembered, else in a usual place.
+ */
+void node_find(struct node *node, const char *configured);
+
+/* Keep NODE for programs that Slurm does not start. Writes only a change. Returns 0 or -errno. */
+int node_remember(const struct node *node);
+
+/*
+ * Whether HOSTLIST, such as "gpu[01-16]", holds NODE. NULL holds every node. Returns 1, 0, -EINVAL
+ * for a list that Slurm cannot read, or -errno. Makes no call to the controller.
+ */
+int node_in_hostlist(const struct node *node, const char *hostlist, struct deadline deadline);
