@@ -1,0 +1,234 @@
+#include "drain/drain.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+#include "drain/plan.h"
+#include "ledger/lock.h"
+#include "sys/scope.h"
+
+enum {
+	/* At most: replace "Epilog error", say why the drain stays, and read that back. */
+	MAX_ROUNDS = 3
+};
+
+struct publisher {
+	const struct config *config;
+	enum drain_caller caller;
+	struct controller controller;
+	struct drain_memory memory;
+	struct drain_undelivered undelivered;
+	char wanted[REASON_MAX];
+	struct drain_outcome *outcome;
+};
+
+static int give_up(struct publisher *publisher, int rc, const char *what)
+{
+	(void)text_format(publisher->controller.error, sizeof(publisher->controller.error),
+			  "cannot %s: %s", what, strerror(-rc));
+	return rc;
+}
+
+/* Faults that cannot all be listed are enough to drain, but never to resume. */
+static int load_faults(struct publisher *publisher)
+{
+	auto_faults struct faults faults = { 0 };
+	int rc = faults_load(&faults);
+
+	reason_from_faults(publisher->wanted, &faults);
+	memcpy(publisher->outcome->reason, publisher->wanted, REASON_MAX);
+	return rc < 0 && faults.count == 0 ? give_up(publisher, rc, "list the faults") : 0;
+}
+
+/* Without its record a drain is never lifted, which is no reason to leave the node in service. */
+static void remember(const struct publisher *publisher)
+{
+	if (publisher->caller != DRAIN_DRY_RUN)
+		(void)drain_memory_save(&publisher->memory);
+}
+
+static void forget_undelivered(struct publisher *publisher)
+{
+	publisher->undelivered = (struct drain_undelivered){ 0 };
+	if (publisher->caller != DRAIN_DRY_RUN)
+		(void)drain_undelivered_clear();
+}
+
+/* A write is confirmed by the next read, which after a timeout is that of a later run. */
+static void read_back(struct publisher *publisher, const struct controller_state *state)
+{
+	struct drain_memory *memory = &publisher->memory;
+
+	if (!reason_ends_with(state->reason, memory->sent))
+		return;
+	memcpy(memory->ours, memory->sent, REASON_MAX);
+	memory->sent[0] = '\0';
+	memory->reason_time_s = state->reason_time_s;
+}
+
+static int update(struct publisher *publisher, enum controller_change change, const char *reason)
+{
+	int rc = publisher->caller == DRAIN_DRY_RUN
+			 ? 0
+			 : controller_update(&publisher->controller, change, reason);
+
+	if (rc == 0)
+		publisher->outcome->changed = true;
+	return rc;
+}
+
+static int write_reason(struct publisher *publisher, const struct plan *plan)
+{
+	struct drain_memory *memory = &publisher->memory;
+	auto_free char *reason = reason_replace(plan->reason, memory->ours, plan->ours);
+	if (!reason)
+		return give_up(publisher, -ENOMEM, "build the reason");
+
+	memory->open = true;
+	memory->own = plan->own;
+	memcpy(memory->sent, plan->ours, REASON_MAX);
+	remember(publisher);
+	return update(publisher, plan->change, reason);
+}
+
+static int resume(struct publisher *publisher)
+{
+	int rc = update(publisher, CONTROLLER_UNDRAIN, NULL);
+	if (rc < 0)
+		return rc;
+
+	drain_memory_add_resume(&publisher->memory, time(NULL));
+	publisher->memory.open = false;
+	publisher->memory.own = false;
+	remember(publisher);
+	return 0;
+}
+
+static void leave(struct publisher *publisher, const struct plan *plan,
+		  const struct controller_state *state)
+{
+	struct drain_memory *memory = &publisher->memory;
+
+	memory->open = plan->ours[0] || plan->step == PLAN_WAIT;
+	memory->own = plan->own && (state->drained || state->failed);
+	memory->sent[0] = '\0';
+	if (plan->ours[0])
+		memcpy(memory->ours, plan->ours, REASON_MAX);
+	remember(publisher);
+}
+
+static void describe(const struct publisher *publisher, const struct plan *plan)
+{
+	struct drain_outcome *outcome = publisher->outcome;
+
+	if (plan->step == PLAN_RESUME)
+		outcome->action = DRAIN_RESUMED;
+	else if (plan->why_not)
+		outcome->action = DRAIN_KEPT;
+	else
+		outcome->action = plan->ours[0] ? DRAIN_DRAINED : DRAIN_NONE;
+	if (outcome->action != DRAIN_NONE)
+		memcpy(outcome->reason, plan->ours[0] ? plan->ours : publisher->memory.ours,
+		       REASON_MAX);
+	(void)text_copy(outcome->detail, sizeof(outcome->detail), plan->why_not ?: "");
+}
+
+/* Read, decide and act once. Returns 1 if there is something to read back, 0, or -errno. */
+static int take_turn(struct publisher *publisher)
+{
+	auto_controller_state struct controller_state state = { 0 };
+	int rc = controller_read_state(&publisher->controller, &state);
+	if (rc < 0)
+		return rc;
+
+	read_back(publisher, &state);
+	struct plan plan = plan_next(
+		&(struct plan_facts){ publisher->config, &state, &publisher->memory,
+				      &publisher->undelivered, publisher->wanted, time(NULL) });
+	describe(publisher, &plan);
+	if (plan.step == PLAN_WRITE)
+		rc = write_reason(publisher, &plan);
+	else if (plan.step == PLAN_RESUME)
+		rc = resume(publisher);
+	else
+		leave(publisher, &plan, &state);
+	if (rc < 0)
+		return rc;
+
+	forget_undelivered(publisher);
+	return plan.step == PLAN_WRITE && publisher->caller != DRAIN_DRY_RUN;
+}
+
+/* Noted before the first call, since Slurm may kill the hook while it waits. */
+static void expect_slurms_drain(const struct publisher *publisher)
+{
+	struct drain_undelivered note = { .since_s = publisher->undelivered.since_s ?: time(NULL) };
+
+	memcpy(note.ours, publisher->wanted, REASON_MAX);
+	(void)drain_undelivered_save(&note);
+}
+
+static int publish(struct publisher *publisher)
+{
+	struct controller *controller = &publisher->controller;
+	int rc = load_faults(publisher);
+	if (rc < 0)
+		return rc;
+
+	drain_memory_load(&publisher->memory);
+	drain_undelivered_load(&publisher->undelivered);
+	if (publisher->caller == DRAIN_FOR_HOOK) {
+		if (!publisher->wanted[0])
+			return 0;
+		expect_slurms_drain(publisher);
+	} else if (!publisher->wanted[0] && !publisher->memory.open &&
+		   !publisher->undelivered.ours[0]) {
+		return 0;
+	}
+
+	auto_close int lock = lock_take(
+		"drain", LOCK_EXCLUSIVE,
+		deadline_earlier(deadline_in(controller->timeout_ms), controller->deadline));
+	if (lock == -ETIMEDOUT)
+		return give_up(publisher, lock, "get a turn at the controller");
+
+	drain_memory_load(&publisher->memory);
+	rc = 1;
+	for (int round = 0; round < MAX_ROUNDS && rc > 0; round++)
+		rc = load_faults(publisher) ?: take_turn(publisher);
+	return rc < 0 ? rc : 0;
+}
+
+int drain_publish(const struct config *config, const struct node *node, enum drain_caller caller,
+		  struct deadline deadline, struct drain_outcome *outcome)
+{
+	struct publisher publisher = {
+		.config = config,
+		.caller = caller,
+		.controller = { node, config->drain.timeout_ms, deadline, "" },
+		.outcome = outcome,
+	};
+
+	*outcome = (struct drain_outcome){ 0 };
+	int rc = publish(&publisher);
+	if (rc < 0) {
+		outcome->action = DRAIN_UNDELIVERED;
+		(void)text_copy(outcome->detail, sizeof(outcome->detail),
+				publisher.controller.error);
+	}
+	return rc;
+}
+
+const char *drain_action_name(enum drain_action action)
+{
+	static const char *const names[] = {
+		[DRAIN_NONE] = "none",
+		[DRAIN_DRAINED] = "drained",
+		[DRAIN_RESUMED] = "resumed",
+		[DRAIN_KEPT] = "kept",
+		[DRAIN_UNDELIVERED] = "undelivered",
+	};
+
+	return names[action];
+}

@@ -1,0 +1,38 @@
+/* Bring the node's state and reason in Slurm into line with its faults. */
+#pragma once
+
+#include "config/config.h"
+#include "drain/reason.h"
+#include "slurm/node.h"
+#include "sys/deadline.h"
+
+enum drain_caller {
+	DRAIN_FOR_HOOK,	 /* has set a fault and will exit 1, whatever comes of this */
+	DRAIN_FOR_CHECK, /* anyone else: also lifts a drain whose causes are gone */
+	DRAIN_DRY_RUN,	 /* reads, and tells what DRAIN_FOR_CHECK would do */
+};
+
+enum drain_action {
+	DRAIN_NONE,	   /* no fault, and no drain of ours */
+	DRAIN_DRAINED,	   /* the reason, new or unchanged, names the faults */
+	DRAIN_RESUMED,	   /* our drain was lifted */
+	DRAIN_KEPT,	   /* the faults are gone, but the node stays out of service */
+	DRAIN_UNDELIVERED, /* the next check tries again */
+};
+
+struct drain_outcome {
+	enum drain_action action;
+	bool changed;		 /* the controller was told something new */
+	char reason[REASON_MAX]; /* our part, or the one that was lifted */
+	char detail[256];	 /* why it is kept or undelivered */
+};
+
+/*
+ * Returns 0, or -errno if the outcome is DRAIN_UNDELIVERED. With no fault and no drain of ours it
+ * makes no call. Each call gets drain.timeout, and a dead controller costs one such wait.
+ */
+int drain_publish(const struct config *config, const struct node *node, enum drain_caller caller,
+		  struct deadline deadline, struct drain_outcome *outcome);
+
+/* "none", "drained", "resumed", "kept" or "undelivered". */
+const char *drain_action_name(enum drain_action action);

@@ -1,0 +1,154 @@
+#include "drain/fault.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <time.h>
+
+#include "drain/store.h"
+#include "ledger/state.h"
+#include "sys/array.h"
+#include "sys/scope.h"
+
+#define SHELF "faults"
+
+void fault_text_fit(char buffer[static FAULT_TEXT_MAX], const char *text)
+{
+	enum {
+		HALF = (FAULT_TEXT_MAX - sizeof("...")) / 2
+	};
+
+	if (text_copy(buffer, FAULT_TEXT_MAX, text) < 0)
+		(void)text_format(buffer, FAULT_TEXT_MAX, "%.*s...%s", HALF, text,
+				  text + strlen(text) - HALF);
+	for (char *at = buffer; *at; at++)
+		if (*at < ' ' || *at > '~')
+			*at = '?';
+}
+
+static int64_t wall_clock_ms(void)
+{
+	struct timespec now;
+
+	(void)clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static int save(const char *cause, const char *text)
+{
+	int64_t since_ms = wall_clock_ms();
+	struct record record;
+
+	if (store_load(SHELF, cause, &record) == 0) {
+		if (strcmp(record_get(&record, "text") ?: "", text) == 0)
+			return 0;
+		(void)record_get_number(&record, "since_ms", 0, INT64_MAX, &since_ms);
+	}
+	record_start(&record, SHELF, STORE_VERSION);
+	record_put(&record, "cause", cause);
+	record_put(&record, "text", text);
+	record_put_number(&record, "since_ms", since_ms);
+	return store_save(SHELF, cause, &record);
+}
+
+int fault_set(const char *cause, const char *format, ...)
+{
+	char whole[RECORD_MAX];
+	char text[FAULT_TEXT_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(whole, sizeof(whole), format, arguments);
+	va_end(arguments);
+	fault_text_fit(text, whole);
+	return save(cause, text);
+}
+
+int fault_clear(const char *cause)
+{
+	return store_remove(SHELF, cause);
+}
+
+int fault_clear_all(const char *prefix)
+{
+	auto_faults struct faults faults = { 0 };
+	int first_error = faults_load(&faults);
+
+	for (size_t i = 0; i < faults.count; i++) {
+		const char *cause = faults.items[i].cause;
+		int rc = text_after(cause, prefix) ? fault_clear(cause) : 0;
+		if (first_error == 0)
+			first_error = rc;
+	}
+	return first_error;
+}
+
+static int add(struct faults *faults, const char *cause, const char *text, int64_t since_ms)
+{
+	if (faults_find(faults, cause))
+		return 0;
+
+	auto_free char *copy = strdup(cause);
+	struct fault *fault = copy ? array_push(faults->items, faults->count) : NULL;
+	if (!fault)
+		return -ENOMEM;
+	fault->cause = take_pointer(copy);
+	fault->since_ms = since_ms;
+	fault_text_fit(fault->text, text);
+	return 0;
+}
+
+static int add_record(int dir_fd, const char *name, void *faults)
+{
+	struct record record;
+	int64_t since_ms = 0;
+
+	int rc = record_read(&record, dir_fd, name, SHELF, STORE_VERSION);
+	if (rc == -ENOENT)
+		return 0;
+	if (rc >= 0)
+		rc = record_get_number(&record, "since_ms", 0, INT64_MAX, &since_ms);
+	if (rc >= 0)
+		return add(faults, record_get(&record, "cause") ?: name,
+			   record_get(&record, "text") ?: name, since_ms);
+
+	char text[FAULT_TEXT_MAX];
+	(void)text_format(text, sizeof(text), "cannot read " STATE_LASTING "/" SHELF "/%s: %s",
+			  name, record_strerror(rc));
+	return add(faults, name, text, 0);
+}
+
+static int compare_age(const void *left, const void *right)
+{
+	const struct fault *one = left;
+	const struct fault *other = right;
+
+	if (one->since_ms != other->since_ms)
+		return one->since_ms < other->since_ms ? -1 : 1;
+	return strcmp(one->cause, other->cause);
+}
+
+int faults_load(struct faults *faults)
+{
+	int rc = store_each(SHELF, add_record, faults);
+
+	if (faults->count > 1)
+		qsort(faults->items, faults->count, sizeof(*faults->items), compare_age);
+	return rc;
+}
+
+void faults_free(struct faults *faults)
+{
+	for (size_t i = 0; i < faults->count; i++)
+		free(faults->items[i].cause);
+	free(faults->items);
+	*faults = (struct faults){ 0 };
+}
+
+const struct fault *faults_find(const struct faults *faults, const char *cause)
+{
+	for (size_t i = 0; i < faults->count; i++)
+		if (strcmp(faults->items[i].cause, cause) == 0)
+			return &faults->items[i];
+	return NULL;
+}

@@ -1,0 +1,51 @@
+/* Run the health checks of one moment side by side, and keep their faults up to date. */
+#pragma once
+
+#include "config/config.h"
+#include "drain/fault.h"
+#include "slurm/node.h"
+#include "sys/deadline.h"
+
+enum health_verdict {
+	HEALTH_PASSED,
+	HEALTH_WARNING, /* failed, but with on_failure = warn or not yet often enough in a row */
+	HEALTH_FAULT,	/* failed, and is a reason to drain */
+	HEALTH_SKIPPED, /* the deadline left too little time to tell; an earlier fault stands */
+};
+
+struct health_result {
+	const struct config_check *check;
+	enum health_verdict verdict;
+	unsigned streak;	   /* periodic failures in a row, this one included */
+	char name[FAULT_TEXT_MAX]; /* "mount /home" */
+	char text[FAULT_TEXT_MAX]; /* "nfs4, rw" or "expected type nfs4, found ext4"; escaped */
+};
+
+struct health_report {
+	struct health_result *results; /* in the order of the configuration */
+	size_t count;
+	size_t faults;
+	size_t warnings;
+};
+
+#define auto_health_report __attribute__((cleanup(health_report_free)))
+
+/*
+ * Run the checks of NODE whose `when` has MOMENT. The periodic moment also runs any check that has
+ * a fault, since a drained node sees no more hooks. With CONFIG_REPORT for MODE no fault is set or
+ * cleared. Returns 0 or -errno; REPORT, which starts zeroed, holds what is known either way.
+ * If it counts faults, a hook goes on to drain_publish() and exits 1.
+ */
+int health_run(const struct config *config, const struct node *node, enum config_when moment,
+	       enum config_mode mode, struct deadline deadline, struct health_report *report);
+
+void health_report_free(struct health_report *report);
+
+/* "passed", "warning", "fault" or "skipped". */
+const char *health_verdict_name(enum health_verdict verdict);
+
+/*
+ * A jansson array, which the caller owns, of { check, verdict, text } for each result that is at
+ * least LEAST: HEALTH_PASSED gives them all, and HEALTH_WARNING suits an event.
+ */
+struct json_t *health_report_to_json(const struct health_report *report, enum health_verdict least);
