@@ -27,7 +27,7 @@ HARDEN := $(FORTIFY) -fstack-protector-strong -fPIC -ffunction-sections
 LINK := -Wl,-z,relro,-z,now,--as-needed,--gc-sections
 SLURM_LIBDIRS := $(if $(SLURM_PREFIX),$(wildcard $(SLURM_PREFIX)/lib $(SLURM_PREFIX)/lib64))
 NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-L$(dir) -Xlinker -rpath=$(dir)) \
-	-lslurm -lcgroup -lconfuse -ljansson -pthread
+	-lslurm -lcgroup -lconfuse -ljansson -lz -pthread
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$1)))
 objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)

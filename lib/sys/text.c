@@ -49,6 +49,23 @@ const char *text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+int text_index(const char *const names[], size_t count, const char *text)
+{
+	for (size_t index = 0; text && index < count; index++)
+		if (strcmp(names[index], text) == 0)
+			return (int)index;
+	return -ENOENT;
+}
+
+uint64_t text_hash(const char *text)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+	return hash;
+}
+
 char *text_trim(char *text)
 {
 	while (isspace((unsigned char)*text))

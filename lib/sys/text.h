@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define printf_like(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
@@ -12,6 +13,12 @@ int text_append(char *buffer, size_t size, const char *format, ...) printf_like(
 
 /* What follows PREFIX in TEXT, or NULL if TEXT does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+
+/* Where TEXT, which may be NULL, stands among the COUNT NAMES; or -ENOENT. */
+int text_index(const char *const names[], size_t count, const char *text);
+
+/* FNV-1a, to name a file after any text. Stored names depend on it. */
+uint64_t text_hash(const char *text);
 
 /* Cut the white space off both ends of TEXT, in place. Returns the new start. */
 char *text_trim(char *text);

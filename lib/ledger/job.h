@@ -1,0 +1,61 @@
+/*
+ * One run of a job on this node, as the Prolog records it. A requeued job keeps its id, so a run is
+ * named by id and generation. The same record is stored twice: in the ledger, which says who is
+ * here now, and as a debt (ledger/debt.h), which outlives a reboot.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "sys/record.h"
+
+enum {
+	JOB_USER_MAX = 256,
+	JOB_SLUID_MAX = 32
+};
+
+#define JOB_ID_LIMIT (UINT32_MAX - 2) /* Slurm gives the two above it other meanings */
+#define JOB_UID_LIMIT (UINT32_MAX - 1)
+#define JOB_UID_UNKNOWN ((uid_t)-1)
+
+enum job_state {
+	JOB_LIVE,
+	JOB_ENDING, /* its Epilog has begun */
+	JOB_ENDED,  /* its Epilog is over, but its step daemon or a stuck process may linger */
+};
+
+/* What is still to do once the run is over. */
+enum job_duty {
+	DUTY_PROCESSES = 1 << 0,
+	DUTY_SCRATCH = 1 << 1,
+	DUTY_ACTIONS = 1 << 2,
+	DUTY_OWNER = 1 << 3, /* the user and idle scopes */
+};
+
+#define DUTY_ALL (DUTY_PROCESSES | DUTY_SCRATCH | DUTY_ACTIONS | DUTY_OWNER)
+
+struct job {
+	uint32_t id;
+	int64_t generation; /* microseconds since 1970 when it was first recorded */
+	int64_t restarts;   /* as Slurm told the Prolog, or -1 */
+	uid_t uid;
+	gid_t gid;
+	char user[JOB_USER_MAX];   /* "" if unknown */
+	char sluid[JOB_SLUID_MAX]; /* "" before Slurm 25.11 */
+	enum job_state state;
+	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
+	unsigned int duties;
+	char scratch[PATH_MAX]; /* "" for none */
+	int64_t keep_until_s;	/* the scratch folder stays until this time of day */
+};
+
+/* Add JOB's fields to a record that is being written, or take them from a parsed one. */
+void job_put(struct record *record, const struct job *job);
+int job_get(const struct record *record, struct job *job);
+
+/* The user's name, escaped, or else "uid N". The buffer lives to the end of the enclosing block. */
+#define JOB_OWNER(job) job_owner((char[JOB_USER_MAX]){ 0 }, (job))
+char *job_owner(char buffer[static JOB_USER_MAX], const struct job *job);
