@@ -1,0 +1,184 @@
+/* Finding the files, and deciding whether they can be trusted. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "config/config.h"
+#include "config/error.h"
+#include "config/merge.h"
+#include "config/parse.h"
+#include "config/pool.h"
+#include "config/world.h"
+#include "sys/file.h"
+#include "sys/scope.h"
+
+struct loader {
+	struct config *config;
+	struct config_error *error;
+	bool is_draft; /* named by a caller who is not root, and who may therefore own it */
+};
+
+static int check_writers(const struct loader *loader, const struct stat *status)
+{
+	bool is_own = loader->is_draft && status->st_uid == geteuid();
+	mode_t others = is_own && status->st_gid == getegid() ? S_IWOTH : S_IWOTH | S_IWGRP;
+
+	if (status->st_uid != 0 && !is_own)
+		return config_fail(loader->error, 0,
+				   "it belongs to uid %u, and only root may write it: chown root",
+				   status->st_uid);
+	if (status->st_mode & others)
+		return config_fail(loader->error, 0,
+				   "others than root can write it (mode %04o): chmod go-w",
+				   status->st_mode & 07777);
+	return 0;
+}
+
+/* Open PATH, which must be of TYPE and root's alone. Returns a descriptor or -errno. */
+static int open_trusted(const struct loader *loader, const char *path, mode_t type, int flags)
+{
+	auto_close int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	config_error_enter(loader->error, path);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return config_fail_errno(loader->error, -errno);
+	if ((status.st_mode & S_IFMT) != type)
+		return config_fail(loader->error, 0, "not a %s",
+				   type == S_IFDIR ? "folder" : "regular file");
+	/* In a sticky folder such as /tmp, nobody can replace a file of root's. */
+	if (flags == O_PATH && (status.st_mode & S_ISVTX))
+		status.st_mode &= ~(mode_t)(S_IWGRP | S_IWOTH);
+
+	int rc = check_writers(loader, &status);
+	return rc < 0 ? rc : take_fd(&fd);
+}
+
+/* A link that leads nowhere is not absent: it stands for a file that somebody expects to count. */
+static bool is_absent(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) < 0 && errno == ENOENT;
+}
+
+static int load_file(const struct loader *loader, const char *path)
+{
+	auto_close int fd = open_trusted(loader, path, S_IFREG, O_RDONLY);
+	if (fd < 0)
+		return fd;
+
+	auto_free char *text = NULL;
+	ssize_t size = file_load_fd(fd, CONFIG_MAX_FILE_BYTES, &text);
+	if (size == -EFBIG)
+		return config_fail(loader->error, 0, "the file is larger than 1 MiB");
+	if (size < 0)
+		return config_fail_errno(loader->error, (int)size);
+	return config_parse(loader->config, path, text, (size_t)size, loader->error);
+}
+
+static int list_drop_ins(const struct loader *loader, const char *folder, struct config_list *paths)
+{
+	auto_close int fd = open_trusted(loader, folder, S_IFDIR, O_RDONLY);
+	if (fd < 0)
+		return fd;
+	auto_closedir DIR *dir = folder_open(fd, ".");
+	if (!dir)
+		return config_fail_errno(loader->error, -errno);
+
+	const char *name = NULL;
+	int rc = 0;
+	while ((rc = folder_next(dir, &name)) > 0) {
+		if (fnmatch("*.conf", name, 0) != 0)
+			continue;
+		if (paths->count == CONFIG_MAX_FILES)
+			return config_fail(loader->error, 0, "it holds more than %d files",
+					   CONFIG_MAX_FILES);
+
+		size_t size = strlen(folder) + strlen(name) + 2;
+		char *path = config_alloc(loader->config, size);
+		if (!path || config_list_add(loader->config, paths, path) < 0)
+			return config_fail_errno(loader->error, -ENOMEM);
+		(void)text_format(path, size, "%s/%s", folder, name);
+	}
+	return rc < 0 ? config_fail_errno(loader->error, rc) : 0;
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+	return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static int load_drop_ins(const struct loader *loader, const char *parent)
+{
+	struct config_list paths = {};
+	char folder[PATH_MAX + sizeof("/conf.d")];
+
+	(void)text_format(folder, sizeof(folder), "%s/conf.d", parent);
+	if (is_absent(folder))
+		return 0;
+
+	int rc = list_drop_ins(loader, folder, &paths);
+	if (paths.count > 0)
+		qsort(paths.items, paths.count, sizeof(*paths.items), compare_paths);
+	for (size_t i = 0; rc == 0 && i < paths.count; i++)
+		rc = load_file(loader, paths.items[i]);
+	return rc;
+}
+
+static int load_files(const struct loader *loader, const char *named)
+{
+	const char *file = named ? named : CONFIG_DEFAULT_FILE;
+	char copy[PATH_MAX];
+
+	(void)text_copy(copy, sizeof(copy), file);
+	const char *parent = dirname(copy);
+	if (!named && is_absent(parent))
+		return 0;
+
+	int rc = named || !is_absent(file) ? load_file(loader, file) : 0;
+	if (rc < 0)
+		return rc;
+
+	auto_close int parent_fd = open_trusted(loader, parent, S_IFDIR, O_PATH);
+	return parent_fd < 0 ? parent_fd : load_drop_ins(loader, parent);
+}
+
+static int start(const char *name, struct config **config, struct config_error *error)
+{
+	*error = (struct config_error){};
+	config_error_enter(error, name);
+	*config = calloc(1, sizeof(**config));
+	if (!*config || config_list_clear(*config, &(*config)->files) < 0)
+		return config_fail_errno(error, -ENOMEM);
+	return config_merge_defaults(*config, error);
+}
+
+int config_load(const char *file, struct config **ret, struct config_error *error)
+{
+	auto_config struct config *config = NULL;
+	int rc = start(file ? file : CONFIG_DEFAULT_FILE, &config, error);
+
+	if (rc == 0)
+		rc = load_files(&(struct loader){ config, error, file && geteuid() != 0 }, file);
+	if (rc == 0)
+		rc = config_check_world(config, "/etc/passwd", error);
+	*ret = rc < 0 ? NULL : take_pointer(config);
+	return rc;
+}
+
+int config_from_text(const char *name, const char *text, struct config **ret,
+		     struct config_error *error)
+{
+	auto_config struct config *config = NULL;
+	int rc = start(name, &config, error);
+
+	if (rc == 0)
+		rc = config_parse(config, name, text, strlen(text), error);
+	*ret = rc < 0 ? NULL : take_pointer(config);
+	return rc;
+}
