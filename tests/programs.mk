@@ -7,9 +7,10 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/fuzz))
 test-tools: $(TEST_TOOLS)
 fuzzers: $(FUZZERS)
 
+# No --gc-sections: it would drop the tests, which Criterion finds by their section.
 $(BUILD)/tests/unit: $(call objects,$(call sources,tests/unit),sanitized) $(BUILD)/sanitized.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS) -lcriterion
+	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(NODE_LIBS) -lcriterion
 
 $(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/node.a $(BUILD)/evict.a
 	@mkdir -p $(@D)

@@ -1,7 +1,31 @@
-.PHONY: stage
+# The tests and the demo. docs/testing.md describes them.
+
+export BUILD
+
+.PHONY: test lint test-unit test-system fuzz demo stage test-packages compile-flags
+
+test: test-packages
+	@tests/run
+
+lint fuzz: test-packages
+	@tests/run $@ $(FILES)
+
+test-unit test-system: test-%: test-packages
+	@tests/run $* $(FILES)
+
+demo:
+	@tests/lab/install-packages common
+	@echo Building tidynode
+	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
+	@tests/demo/run $(ACTS)
+
+test-packages:
+	@tests/lab/install-packages common host
 
 # What the lab's machines get: `make install`, and the test tools.
 stage: all test-tools
 	@rm -rf $(BUILD)/stage
 	@$(MAKE) --no-print-directory --silent install DESTDIR=$(abspath $(BUILD))/stage
-	@mkdir -p $(BUILD)/stage
+
+compile-flags:
+	@printf '%s\n' $(filter-out -M%,$(COMPILE))

@@ -1,4 +1,4 @@
-/* syslog-sink SOCKET FILE: a syslog daemon that appends each message to FILE just as it was sent. */
+/* syslog-sink SOCKET FILE: a syslog daemon that appends each message to FILE as it was sent. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
