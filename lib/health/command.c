@@ -1,0 +1,82 @@
+/* command: a site's program exits with 0. If not, the first line that it prints says why. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "health/probe.h"
+#include "sys/child.h"
+#include "sys/file.h"
+#include "sys/proc.h"
+#include "sys/scope.h"
+#include "sys/signals.h"
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum {
+	KILL_MS = 1000 /* the probe must outlive the program, to kill it and all that it started */
+};
+
+static const char *first_line(char *output)
+{
+	char *line = text_trim(output);
+
+	line[strcspn(line, "\r\n")] = '\0';
+	return line;
+}
+
+/* A killed child of ours that sleeps on, as nvidia-smi does on a broken GPU; or 0. */
+static pid_t find_stuck_child(void)
+{
+	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
+	struct proc_status status;
+
+	for (pid_t pid; proc && (pid = proc_next(proc)) > 0;) {
+		auto_close int proc_fd = proc_open(pid);
+		if (proc_fd >= 0 && proc_status_read(proc_fd, &status) == 0 &&
+		    status.parent == getpid() && status.state == 'D')
+			return pid;
+	}
+	return 0;
+}
+
+static void judge(struct probe *probe, int status, const char *line)
+{
+	if (status < 0)
+		probe_fail(probe, "cannot run it: %s", strerror(-status));
+	else if (WIFSIGNALED(status))
+		probe_fail(probe, "expected exit 0, found %s%s%s", SIGNAL_TEXT(WTERMSIG(status)),
+			   *line ? ": " : "", line);
+	else if (WEXITSTATUS(status) == 0)
+		probe_found(probe, "exit 0");
+	else if (*line)
+		probe_fail(probe, "%s (exit %d)", line, WEXITSTATUS(status));
+	else
+		probe_fail(probe, "expected exit 0, found exit %d", WEXITSTATUS(status));
+}
+
+static void run(struct probe *probe)
+{
+	struct deadline deadline = probe->deadline;
+	char output[4096];
+	char line[FAULT_TEXT_MAX * 3 / 4];
+
+	probe->deadline = deadline_in((int64_t)deadline_left_ms(deadline) + KILL_MS);
+	/* Slurm gives its hooks no PATH. Orphans come to us, so that a stuck one can be found. */
+	(void)setenv("PATH", DEFAULT_PATH, 1);
+	(void)setenv("SLURMD_NODENAME", probe->node, 1);
+	(void)prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	int status = child_run_program(probe->check->command.run.items, environ, deadline, output,
+				       sizeof(output));
+	if (status == -ETIMEDOUT) {
+		probe->timed_out = true;
+		probe->stuck = find_stuck_child();
+		return;
+	}
+	judge(probe, status, text_escape(line, sizeof(line), first_line(output)));
+}
+
+const struct check_kind check_command = { .run = run };

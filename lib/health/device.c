@@ -1,0 +1,125 @@
+/* device: a glob matches the right number of files, and no user holds one open outside a job. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "health/probe.h"
+#include "sweep/cgroup_path.h"
+#include "sys/file.h"
+#include "sys/proc.h"
+#include "sys/scope.h"
+
+enum {
+	MAX_ANCESTORS = 256
+};
+
+/* For jobs that have no cgroup. Anyone can take these names, but not under a system account. */
+static bool has_job_ancestor(const struct probe *probe, struct proc_status status)
+{
+	for (int i = 0; i < MAX_ANCESTORS && status.parent > 1; i++) {
+		auto_close int parent_fd = proc_open(status.parent);
+		if (parent_fd < 0 || proc_status_read(parent_fd, &status) < 0)
+			return true; /* the family is changing: the next run will tell */
+		if (status.uid < probe->config->min_uid &&
+		    (strcmp(status.name, "slurmstepd") == 0 ||
+		     strcmp(status.name, "condor_starter") == 0))
+			return true;
+	}
+	return false;
+}
+
+/* System accounts run the daemons that keep a GPU awake and watch it. */
+static bool is_stray(const struct probe *probe, int proc_fd, struct proc_status *status)
+{
+	struct cgroup_name job;
+
+	return proc_status_read(proc_fd, status) == 0 && status->uid >= probe->config->min_uid &&
+	       cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
+	       !has_job_ancestor(probe, *status);
+}
+
+/* By name: a stat() of a process's files would hang on one that lies on a dead mount. */
+static const char *find_held(int proc_fd, const glob_t *devices)
+{
+	auto_closedir DIR *fds = folder_open(proc_fd, "fd");
+	char target[PATH_MAX];
+	const char *name = NULL;
+
+	while (fds && folder_next(fds, &name) > 0) {
+		ssize_t length = readlinkat(dirfd(fds), name, target, sizeof(target) - 1);
+		target[length < 0 ? 0 : length] = '\0';
+		for (size_t i = 0; i < devices->gl_pathc; i++)
+			if (strcmp(target, devices->gl_pathv[i]) == 0)
+				return devices->gl_pathv[i];
+	}
+	return NULL;
+}
+
+/* /proc names an open file by its own path, not by the link that it was opened through. */
+static void resolve_links(glob_t *devices)
+{
+	for (size_t i = 0; i < devices->gl_pathc; i++) {
+		char *resolved = realpath(devices->gl_pathv[i], NULL);
+		if (resolved) {
+			free(devices->gl_pathv[i]);
+			devices->gl_pathv[i] = resolved;
+		}
+	}
+}
+
+static void find_stray_holder(struct probe *probe, glob_t *devices)
+{
+	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
+	if (!proc) {
+		probe_fail(probe, "cannot read /proc: %s", strerror(errno));
+		return;
+	}
+
+	resolve_links(devices);
+	for (pid_t pid; (pid = proc_next(proc)) > 0;) {
+		struct proc_status status;
+		auto_close int proc_fd = proc_open(pid);
+		const char *held = proc_fd >= 0 && is_stray(probe, proc_fd, &status)
+					   ? find_held(proc_fd, devices)
+					   : NULL;
+		if (held) {
+			probe_fail(probe,
+				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
+				   ESCAPED(held), pid, ESCAPED(status.name), status.uid);
+			return;
+		}
+	}
+}
+
+static void run(struct probe *probe)
+{
+	const struct config_check *check = probe->check;
+	auto_glob glob_t devices = { 0 };
+
+	probe_glob(probe, check->head.title, &devices);
+	probe_found(probe, "%zu present", devices.gl_pathc);
+	if (check->device.count > 0 && devices.gl_pathc != check->device.count)
+		probe_fail(probe, "expected %u, found %zu", check->device.count, devices.gl_pathc);
+	else if (devices.gl_pathc == 0)
+		probe_fail(probe, "expected at least 1, found 0");
+	if (check->device.held_only_by_jobs && devices.gl_pathc > 0)
+		find_stray_holder(probe, &devices);
+}
+
+static void suggest(const struct probe *probe, FILE *out)
+{
+	static const char *const globs[] = { "/dev/nvidia[0-9]*", "/dev/dri/renderD*",
+					     "/dev/infiniband/uverbs*" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(globs); i++) {
+		auto_glob glob_t devices = { 0 };
+
+		probe_glob(probe, globs[i], &devices);
+		if (devices.gl_pathc > 0)
+			(void)fprintf(out, "device '%s' { count = %zu }\n", globs[i],
+				      devices.gl_pathc);
+	}
+}
+
+const struct check_kind check_device = { run, suggest };

@@ -1,0 +1,209 @@
+#include "health/health.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "drain/store.h"
+#include "health/runner.h"
+#include "ledger/state.h"
+
+#define STREAKS STATE_RUNTIME "/streaks"
+
+enum {
+	STREAK_VERSION = 1,
+	HOSTLIST_MS = 5000,
+};
+
+struct round {
+	const struct config *config;
+	const struct node *node;
+	enum config_when moment;
+	enum config_mode mode;
+	struct deadline deadline;
+	struct faults faults; /* as they stood before */
+	int first_error;
+};
+
+static void note(struct round *round, int rc)
+{
+	if (rc < 0 && round->first_error == 0)
+		round->first_error = rc;
+}
+
+static void clear_fault(struct round *round, const char *cause)
+{
+	if (round->mode == CONFIG_ENFORCE && faults_find(&round->faults, cause))
+		note(round, fault_clear(cause));
+}
+
+/* A check that has been taken out of the configuration would keep the node drained for good. */
+static void clear_orphans(struct round *round)
+{
+	const struct config *config = round->config;
+
+	for (size_t i = 0; i < round->faults.count; i++) {
+		const char *cause = round->faults.items[i].cause;
+		bool orphan = text_after(cause, "check.");
+
+		for (size_t k = 0; orphan && k < config->check_count; k++)
+			orphan = strcmp(cause, CHECK_CAUSE(&config->checks[k])) != 0;
+		if (orphan)
+			clear_fault(round, cause);
+	}
+}
+
+static bool is_due(struct round *round, const struct config_check *check)
+{
+	const char *cause = CHECK_CAUSE(check);
+	bool again = round->moment == CONFIG_WHEN_PERIODIC && faults_find(&round->faults, cause);
+	if (!(check->when & round->moment) && !again)
+		return false;
+
+	int here = node_in_hostlist(round->node, check->nodes, deadline_in(HOSTLIST_MS));
+	note(round, here);
+	if (here == 0)
+		clear_fault(round, cause);
+	return here > 0;
+}
+
+/* One more failure in a row. What cannot be counted, as in a full /run, is enough. */
+static unsigned extend_streak(const struct round *round, const struct config_check *check)
+{
+	const char *name = STORE_FILE_NAME(CHECK_CAUSE(check));
+	struct record record;
+	int64_t streak = 0;
+
+	if (state_load(STREAKS, name, "streak", STREAK_VERSION, &record) >= 0)
+		(void)record_get_number(&record, "failures", 0, INT_MAX, &streak);
+	record_start(&record, "streak", STREAK_VERSION);
+	record_put_number(&record, "failures", ++streak);
+	if (round->mode == CONFIG_ENFORCE && state_store(STREAKS, name, &record, FILE_CACHED) < 0)
+		return check->failures;
+	return (unsigned)streak;
+}
+
+static void pass(struct round *round, struct health_result *result)
+{
+	const char *cause = CHECK_CAUSE(result->check);
+
+	result->verdict = HEALTH_PASSED;
+	clear_fault(round, cause);
+	if (round->mode == CONFIG_ENFORCE)
+		(void)state_remove(STREAKS, STORE_FILE_NAME(cause));
+}
+
+static void fail(struct round *round, struct health_result *result)
+{
+	const struct config_check *check = result->check;
+	const char *cause = CHECK_CAUSE(check);
+	bool periodic = round->moment == CONFIG_WHEN_PERIODIC;
+
+	result->streak = periodic ? extend_streak(round, check) : 1;
+	result->verdict = HEALTH_WARNING;
+	if (check->on_failure == CONFIG_FAILURE_WARN) {
+		clear_fault(round, cause);
+	} else if (!periodic || result->streak >= check->failures ||
+		   faults_find(&round->faults, cause)) {
+		result->verdict = HEALTH_FAULT;
+		if (round->mode == CONFIG_ENFORCE)
+			note(round, fault_set(cause, "%s: %s", result->name, result->text));
+	}
+}
+
+static struct health_result conclude(struct round *round, const struct probe *probe)
+{
+	const struct config_head *head = &probe->check->head;
+	struct health_result result = { .check = probe->check, .verdict = HEALTH_SKIPPED };
+	const char *found = probe->timed_out ? "no time was left for it" : probe->found;
+
+	(void)text_format(result.name, sizeof(result.name), "%s%s%s", head->section,
+			  head->title ? " " : "", ESCAPED(head->title ?: ""));
+	fault_text_fit(result.text, probe->failure[0] ? probe->failure : found);
+	if (probe->failure[0])
+		fail(round, &result);
+	else if (!probe->timed_out)
+		pass(round, &result);
+	return result;
+}
+
+static void run_due(struct round *round, struct probe *probes, struct health_report *report)
+{
+	const struct config *config = round->config;
+
+	for (size_t i = 0; i < config->check_count; i++)
+		if (is_due(round, &config->checks[i]))
+			probes[report->count++] = (struct probe){ .config = config,
+								  .check = &config->checks[i],
+								  .node = round->node->name,
+								  .root = "",
+								  .limit = round->deadline };
+	runner_run(probes, report->count);
+	for (size_t i = 0; i < report->count; i++) {
+		report->results[i] = conclude(round, &probes[i]);
+		report->faults += report->results[i].verdict == HEALTH_FAULT;
+		report->warnings += report->results[i].verdict == HEALTH_WARNING;
+	}
+}
+
+static bool has_checks_for(const struct config *config, enum config_when moment)
+{
+	for (size_t i = 0; i < config->check_count; i++)
+		if (config->checks[i].when & moment)
+			return true;
+	return false;
+}
+
+int health_run(const struct config *config, const struct node *node, enum config_when moment,
+	       enum config_mode mode, struct deadline deadline, struct health_report *report)
+{
+	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(config, moment))
+		return 0;
+
+	struct round round = { config, node, moment, mode, deadline, { 0 }, 0 };
+	size_t room = config->check_count + 1;
+	struct probe *probes = shared_alloc(room * sizeof(*probes));
+
+	report->results = calloc(room, sizeof(*report->results));
+	note(&round, faults_load(&round.faults));
+	if (moment == CONFIG_WHEN_PERIODIC)
+		clear_orphans(&round);
+	if (probes && report->results)
+		run_due(&round, probes, report);
+	else
+		note(&round, -ENOMEM);
+	shared_free(probes, room * sizeof(*probes));
+	faults_free(&round.faults);
+	return round.first_error;
+}
+
+void health_report_free(struct health_report *report)
+{
+	free(report->results);
+	*report = (struct health_report){ 0 };
+}
+
+const char *health_verdict_name(enum health_verdict verdict)
+{
+	static const char *const names[] = { [HEALTH_PASSED] = "passed",
+					     [HEALTH_WARNING] = "warning",
+					     [HEALTH_FAULT] = "fault",
+					     [HEALTH_SKIPPED] = "skipped" };
+
+	return names[verdict];
+}
+
+json_t *health_report_to_json(const struct health_report *report, enum health_verdict least)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < report->count; i++) {
+		const struct health_result *result = &report->results[i];
+		if (result->verdict >= least)
+			(void)json_array_append_new(
+				array, json_pack("{ss ss ss}", "check", result->name, "verdict",
+						 health_verdict_name(result->verdict), "text",
+						 result->text));
+	}
+	return array;
+}

@@ -1,0 +1,111 @@
+/* space: a file system has room. Room that the trash still takes up is waited for. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "health/probe.h"
+#include "ledger/register.h"
+#include "sweep/trash.h"
+#include "sys/scope.h"
+#include "sys/units.h"
+
+enum {
+	PAUSE_MS = 50,
+	LAST_LOOK_MS = 500, /* before the limit, so that the runner hears what was found */
+	SUGGESTED_PERCENT = 5,
+};
+
+static void judge(struct probe *probe, const struct statvfs *space)
+{
+	const struct config_check *check = probe->check;
+	uint64_t free_bytes = (uint64_t)space->f_bavail * space->f_frsize;
+	uint64_t min_bytes = config_amount_of(check->space.min_free,
+					      (uint64_t)space->f_blocks * space->f_frsize);
+	uint64_t min_inodes = config_amount_of(check->space.min_free_inodes, space->f_files);
+
+	probe_found(probe, "%s free", SIZE_TEXT(free_bytes));
+	if (free_bytes < min_bytes)
+		probe_fail(probe, "expected %s free, found %s", SIZE_TEXT(min_bytes),
+			   SIZE_TEXT(free_bytes));
+	/* btrfs and others have no limit on inodes, and report none. */
+	if (space->f_files > 0 && space->f_favail < min_inodes)
+		probe_fail(probe, "expected %" PRIu64 " free inodes, found %" PRIu64, min_inodes,
+			   (uint64_t)space->f_favail);
+}
+
+static int is_full_trash_on(const char *path, void *data)
+{
+	const struct stat *checked = data;
+	struct stat trash;
+
+	return stat(path, &trash) == 0 && trash.st_dev == checked->st_dev && trash_count(path) > 0;
+}
+
+/* Trash that has become a fault will not go by waiting. */
+static bool trash_is_going(const char *path)
+{
+	struct stat checked;
+	if (stat(path, &checked) < 0 || register_each_trash(is_full_trash_on, &checked) <= 0)
+		return false;
+
+	auto_faults struct faults faults = { 0 };
+	(void)faults_load(&faults);
+	for (size_t i = 0; i < faults.count; i++)
+		if (text_after(faults.items[i].cause, "trash."))
+			return false;
+	return true;
+}
+
+/* Returns whether there is room. */
+static bool look(struct probe *probe)
+{
+	struct statvfs space;
+
+	probe->found[0] = probe->failure[0] = '\0';
+	if (statvfs(probe->check->head.title, &space) < 0)
+		probe_fail(probe, "expected an answer, found: %s", strerror(errno));
+	else
+		judge(probe, &space);
+	return !probe->failure[0];
+}
+
+static void run(struct probe *probe)
+{
+	while (!look(probe)) {
+		if (!trash_is_going(probe->check->head.title)) {
+			(void)look(probe); /* the last of it may have gone just now */
+			return;
+		}
+		if (deadline_left_ms(probe->limit) < LAST_LOOK_MS) {
+			probe_fail(probe, "and the trash is still being emptied");
+			return;
+		}
+		probe->deadline = deadline_earlier(deadline_in(probe->check->timeout_ms + PAUSE_MS),
+						   probe->limit);
+		(void)usleep(PAUSE_MS * 1000);
+	}
+}
+
+static void suggest(const struct probe *probe, FILE *out)
+{
+	static const char *const paths[] = { "/", "/var", "/tmp", "/var/tmp", "/scratch" };
+	struct stat status[ARRAY_SIZE(paths)] = { 0 };
+
+	(void)probe;
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		struct statvfs space;
+		bool wanted = stat(paths[i], &status[i]) == 0 && statvfs(paths[i], &space) == 0 &&
+			      !(space.f_flag & ST_RDONLY) &&
+			      space.f_bavail > space.f_blocks / 100 * SUGGESTED_PERCENT;
+
+		for (size_t earlier = 0; earlier < i; earlier++)
+			wanted = wanted && status[earlier].st_dev != status[i].st_dev;
+		if (wanted)
+			(void)fprintf(out, "space '%s' { min_free = %d%% }\n", paths[i],
+				      SUGGESTED_PERCENT);
+	}
+}
+
+const struct check_kind check_space = { run, suggest };
