@@ -35,14 +35,12 @@ on() {
 # spawn USER MACHINE COMMAND...: start COMMAND in a session of its own and print its pid there.
 # Its output goes to $LAB/shared/spawned-MACHINE-USER.log.
 spawn() {
-	# shellcheck disable=SC2016
 	as "$1" "$2" sh -c 'setsid env --default-signal "$@" </dev/null >>"$0" 2>&1 & echo $!' \
 		"/shared/spawned-$2-$1.log" "${@:3}"
 }
 
 # put MACHINE PATH [MODE] <CONTENTS
 put() {
-	# shellcheck disable=SC2016
 	on "$1" sh -ec 'mkdir -p "${1%/*}"; cat >"$1.new"; chmod "$2" "$1.new"; mv "$1.new" "$1"' \
 		put "$2" "${3:-644}"
 }

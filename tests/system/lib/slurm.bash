@@ -20,18 +20,28 @@ submit() {
 # shell COMMANDS without error and now waits for end_job.
 start_job() {
 	local job
-	job=$(
-		submit "$1" --nodelist "$2" "${@:4}" <<-EOF
-			#!/bin/bash -e
-			${3-}
-			source /src/tests/system/lib/await-end.bash
-		EOF
-	) || return
-	if ! wait_until test -e "$LAB/shared/job-$job.waiting"; then
-		job_output "$1" "$job" >&2
-		return 1
-	fi
-	echo "$job"
+	job=$(queue_job "$@") && wait_for_start "$job" && echo "$job"
+}
+
+# queue_job USER NODE [COMMANDS [SBATCH_OPTION]...]: start_job without wait_for_start.
+queue_job() {
+	submit "$1" --nodelist "$2" "${@:4}" <<-EOF
+		#!/bin/bash -e
+		${3-}
+		source /src/tests/system/lib/await-end.bash
+	EOF
+}
+
+# wait_for_start JOB
+wait_for_start() {
+	wait_until test -e "$LAB/shared/job-$1.waiting" && return
+	cat "$LAB"/home/*/"slurm-$1.out" >&2
+	return 1
+}
+
+# allocate USER NODE: print the id of an allocation that runs nothing.
+allocate() {
+	as "$1" ctl salloc --no-shell --nodelist "$2" 2>&1 | grep -oP 'Granted job allocation \K\d+'
 }
 
 # end_job JOB...: let jobs of start_job exit, all at once, and wait for their Epilogs.
@@ -56,6 +66,11 @@ release_job() {
 run_job() {
 	local job
 	job=$(start_job "$@") && end_job "$job" && echo "$job"
+}
+
+# cancel_job JOB: and wait for its Epilogs.
+cancel_job() {
+	on ctl scancel "$1" && wait_for_job "$1"
 }
 
 # wait_for_job JOB: until it has ended for good, and its Epilogs too.

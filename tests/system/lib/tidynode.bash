@@ -11,22 +11,25 @@ configure() {
 
 # run_hook MACHINE prolog|epilog JOB USER [VARIABLE=VALUE]...: as slurmd does, with no PATH.
 run_hook() {
-	local machine=$1 hook=$2 job=$3 user=$4 uid
-	uid=$(uid_of "$user")
-	on "$machine" env --ignore-environment \
-		SLURM_CONF=/etc/slurm/slurm.conf SLURM_CLUSTER_NAME=lab SLURMD_NODENAME="$machine" \
-		SLURM_SCRIPT_CONTEXT="${hook}_slurmd" SLURM_JOB_ID="$job" SLURM_JOB_USER="$user" \
-		SLURM_JOB_UID="$uid" SLURM_JOB_GID="$uid" "${@:5}" "/usr/local/sbin/tidynode-$hook"
+	on "$1" hook "$2" "$3" "$4" SLURMD_NODENAME="$1" "${@:5}"
 }
 
 # events MACHINE [JQ_FILTER]: one line for each event, or for each result of the filter.
 events() {
-	jq --compact-output --raw-output "${2:-.}" "$LAB/$1/var/log/tidynode/events.jsonl"
+	# A hook that was killed may have left half a line.
+	jq --raw-input --compact-output --raw-output "fromjson? | ${2:-.}" \
+		"$LAB/$1/var/log/tidynode/events.jsonl"
 }
 
 # last_event MACHINE [JQ_FILTER]
 last_event() {
 	events "$1" | tail -n 1 | jq --compact-output --raw-output "${2:-.}"
+}
+
+# hook_event MACHINE prolog|epilog JOB [JQ_FILTER]: the last of that hook for that job.
+hook_event() {
+	events "$1" "select(.program == \"$2\" and .job == $3)" | tail -n 1 |
+		jq --compact-output --raw-output "${4:-.}"
 }
 
 # syslog MACHINE: tidynode's lines. They arrive a moment after they were sent.

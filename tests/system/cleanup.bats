@@ -1,0 +1,151 @@
+#!/usr/bin/env bats
+# bats file_tags=host,debian13
+# What the Epilog removes, and what it leaves alone.
+
+load lib/common
+load lib/cleanup
+
+setup_file() {
+	start_cluster --nodes n1
+}
+
+# start_session_under PROGRAM USER: a root process called PROGRAM with a child of USER's.
+start_session_under() {
+	local parent
+	on n1 cp /bin/dash "/root/$1"
+	parent=$(spawn root n1 "/root/$1" -c "setpriv --reuid $2 sleep infinity; exit")
+	wait_until on n1 pgrep --parent "$parent" --uid "$2"
+}
+
+@test "all that a job leaves goes, and the same things of another user and of root stay" {
+	leave_mess bob other
+	leave_mess root system
+	job=$(start_job alice n1 'mess make inside /scratch/alice/job_$SLURM_JOB_ID')
+	leave_mess alice outside
+	assert_mess intact inside "/scratch/alice/job_$job"
+
+	end_job "$job"
+
+	assert_mess gone inside "/scratch/alice/job_$job"
+	assert_mess gone outside
+	assert_mess intact other
+	assert_mess intact system
+	refute exists n1 "/scratch/alice/job_$job"
+	wait_until background_work_is_done
+	assert_equal "$(on n1 find /scratch -user alice -name 'inside*')" ''
+}
+
+@test "a process that ignores SIGTERM goes, and a stopped one gets to handle it" {
+	stubborn=$(spawn alice n1 env --ignore-signal=TERM sleep infinity)
+	stopped=$(spawn alice n1 bash -c 'trap "touch ~/handled; exit" TERM; kill -STOP $$; sleep 1000')
+	wait_until on n1 pgrep --session "$stopped" --runstates T
+	configure_also "processes { grace = $((3 * LAB_PATIENCE))s }"
+
+	run_job alice n1 true
+
+	refute is_alive n1 "$stubborn"
+	refute is_alive n1 "$stopped"
+	assert exists n1 /home/alice/handled
+}
+
+@test "an exempt user keeps shell and files, but not the job's scratch" {
+	configure_also 'exempt_users = {carol}'
+	leave_mess carol login
+
+	job=$(run_job carol n1 'touch /scratch/carol/job_$SLURM_JOB_ID/file')
+
+	assert_mess intact login
+	refute exists n1 "/scratch/carol/job_$job"
+	assert_scope "$job" user skipped exempt
+}
+
+@test "what a killed slurmstepd leaves in the job's cgroup goes, though the user has another job" {
+	other=$(queue_job alice n1 'mess make other')
+	job=$(start_job alice n1 'sleep infinity & echo $! >orphan.pid')
+	wait_for_start "$other"
+	orphan=$(<"$LAB/home/alice/orphan.pid")
+	on n1 pkill -KILL --full "^slurmstepd: \[$job\."
+	assert is_alive n1 "$orphan"
+
+	cancel_job "$job"
+
+	refute is_alive n1 "$orphan"
+	assert_mess intact other
+	assert_equal "$(hook_event n1 epilog "$job" "any(.items[]; .id == $orphan)")" true
+}
+
+@test "nothing is touched beyond a symlink, a bind mount, a hard link or a dead mount" {
+	job=$(start_job alice n1 'mkdir -p ~/work; echo data >~/work/thesis')
+	on n1 install -o alice /etc/passwd /etc/alice.conf
+	for folder in /var/tmp/traps "/scratch/alice/job_$job/traps"; do
+		as alice n1 sh -ec "mkdir -p $folder/home $folder/dead; cd $folder; touch own; ln -s /etc etc"
+		on n1 install -o bob /etc/passwd "${folder:0:8}/bob"
+		on n1 ln "${folder:0:8}/bob" "$folder/linked"
+		on n1 mount --bind /home/alice "$folder/home"
+		on n1 stuck-mount "$folder/dead"
+	done
+
+	end_job "$job"
+	wait_until background_work_is_done
+
+	assert_equal "$(hook_event n1 epilog "$job" '[.exit, .duration_ms < 40000]')" '[0,true]'
+	refute exists n1 /var/tmp/traps/own
+	refute exists n1 /var/tmp/traps/etc
+	assert exists n1 /var/tmp/traps/linked
+	assert exists n1 /etc/alice.conf
+	assert exists n1 /home/alice/work/thesis
+	assert on n1 cmp /etc/passwd /var/tmp/bob
+	assert on n1 cmp /etc/passwd /scratch/bob
+}
+
+@test "a user with an HTCondor job here loses nothing" {
+	session=$(start_session_under condor_starter alice)
+	leave_mess alice work
+
+	job=$(run_job alice n1 true)
+
+	assert is_alive n1 "$session"
+	assert_mess intact work
+	assert_regex "$(hook_event n1 epilog "$job" .scopes.user.why)" HTCondor
+}
+
+@test "a login counts with logins = keep, and only then" {
+	session=$(start_session_under sshd alice)
+	leave_mess alice work
+
+	configure_also 'logins = keep'
+	run_job alice n1 true
+	assert is_alive n1 "$session"
+	assert_mess intact work
+
+	configure_also
+	run_job alice n1 true
+	refute is_alive n1 "$session"
+	assert_mess gone work
+}
+
+@test "a user with a process in one of protect_cgroups loses nothing" {
+	configure_also "protect_cgroups = {'/services/*'}"
+	service=$(spawn alice n1 sleep infinity)
+	move_to_cgroup n1 "$service" services/notebook
+	leave_mess alice work
+
+	run_job alice n1 true
+
+	assert is_alive n1 "$service"
+	assert_mess intact work
+}
+
+@test "a process in a part of Slurm's cgroups that we do not know may be a live job's" {
+	group=slurm_n1/allocation-7
+	on n1 test -d /sys/fs/cgroup/freezer || group=system.slice/n1_slurmstepd.scope/allocation-7
+	process=$(spawn alice n1 sleep infinity)
+	move_to_cgroup n1 "$process" "$group"
+	leave_mess alice work
+
+	job=$(run_job alice n1 true)
+
+	assert is_alive n1 "$process"
+	assert_mess intact work
+	assert_regex "$(hook_event n1 epilog "$job" '.scopes.user | .result + .why')" '^(owed|skipped).*cgroup'
+}

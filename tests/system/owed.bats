@@ -1,0 +1,142 @@
+#!/usr/bin/env bats
+# bats file_tags=host,debian13
+# A cleanup that cannot be done now is done later, and never to a job that has come since.
+
+load lib/common
+load lib/cleanup
+
+setup_file() {
+	# A requeued job waits until its credential has expired.
+	start_cluster --nodes n1 --conf "AuthInfo=cred_expire=$((10 * LAB_PATIENCE))"
+}
+
+# A job that fails unless its scratch folder is empty, and leaves a file there.
+JOB_IN_SCRATCH='cd /scratch/alice/job_$SLURM_JOB_ID; test -z "$(ls -A)"; touch run${SLURM_RESTART_COUNT-0}'
+
+# requeue JOB: and wait for its Epilog.
+requeue() {
+	rm "$LAB/shared/job-$1.waiting"
+	on ctl scontrol requeue "$1"
+	wait_until job_is "$1" PENDING
+}
+
+# With the group file of n1 replaced by what COMMAND makes, alice's cleanup waits for its return.
+assert_owed_without_groups() {
+	configure_also 'exempt_groups = {bob}' "deadline = $((4 * LAB_PATIENCE))s"
+	leave_mess alice work
+
+	on n1 sh -ec "mv /etc/group /etc/group.real; $1 /etc/group"
+	run on n1 timeout $((15 * LAB_PATIENCE)) hook epilog "$UNKNOWN_JOB" alice
+	on n1 sh -ec 'rm -d /etc/group; mv /etc/group.real /etc/group'
+
+	assert_success
+	assert_mess intact work
+	assert_scope "$UNKNOWN_JOB" user owed 'group|name'
+
+	configure_also 'exempt_groups = {bob}'
+	settle_debts
+	assert_mess gone work
+}
+
+@test "after a typing error nothing goes, until it is mended" {
+	run_job bob n1 true
+	configure_also '# The second line is wrong.' 'exempt_user = {alice}'
+	job=$(start_job alice n1 'touch /scratch/alice/job_$SLURM_JOB_ID/file')
+	leave_mess alice work
+
+	end_job "$job"
+	assert_mess intact work
+	assert exists n1 "/scratch/alice/job_$job/file"
+	assert node_is n1 idle
+	wait_until grep -q 'test.conf:2:.*exempt_user' "$LAB/n1/var/log/syslog"
+
+	configure_also
+	settle_debts
+	assert_mess gone work
+	refute exists n1 "/scratch/alice/job_$job"
+}
+
+@test "a later run finishes what a killed Epilog had begun" {
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	leave_mess alice work
+	fill alice /tmp/many
+	tracer=$(spawn root n1 slowly hook epilog "$UNKNOWN_JOB" alice)
+	wait_until is_half_swept /tmp/many
+
+	on n1 pkill -KILL --parent "$tracer"
+	wait_until background_work_is_done
+	assert exists n1 /tmp/many
+
+	settle_debts
+	refute exists n1 /tmp/many
+	assert_mess gone work
+}
+
+@test "a user who may be exempt keeps everything while the name service hangs" {
+	assert_owed_without_groups mkfifo
+}
+
+@test "a user who may be exempt keeps everything while the name service fails" {
+	assert_owed_without_groups mkdir
+}
+
+@test "a member of an exempt group keeps everything" {
+	configure_also 'exempt_groups = {bob}'
+	leave_mess bob work
+	job=$(run_job bob n1 true)
+	assert_mess intact work
+	assert_scope "$job" user skipped exempt
+}
+
+@test "with the controller down, the job's scratch goes and the rest is owed" {
+	configure_also 'drain { timeout = 1s }'
+	leave_mess alice work
+
+	slurm_daemon stop ctl
+	run on n1 timeout $((8 * LAB_PATIENCE)) sh -ec \
+		"hook prolog $UNKNOWN_JOB alice; test -d /scratch/alice/job_*; hook epilog $UNKNOWN_JOB alice"
+	slurm_daemon start ctl
+
+	assert_success
+	refute exists n1 "/scratch/alice/job_$UNKNOWN_JOB"
+	assert_mess intact work
+	assert_scope "$UNKNOWN_JOB" user owed controller
+
+	configure_also
+	settle_debts
+	assert_mess gone work
+}
+
+@test "a requeued job gets clean scratch, and the old run's debt does not touch the new one" {
+	job=$(start_job alice n1 "$JOB_IN_SCRATCH")
+	configure_also 'not a configuration'
+	requeue "$job"
+	assert exists n1 "/scratch/alice/job_$job/run0"
+	configure_also
+
+	wait_for_start "$job"
+	leave_mess alice work
+	settle_debts
+	assert_equal "$(on n1 ls "/scratch/alice/job_$job")" run1
+	assert_mess intact work
+
+	end_job "$job"
+	refute exists n1 "/scratch/alice/job_$job"
+	assert_mess gone work
+}
+
+@test "the reaper of a requeued job's old run does not touch the new one" {
+	scratch=/scratch/alice/job_$UNKNOWN_JOB
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	fill alice "$scratch/old"
+	spawn root n1 slowly hook epilog "$UNKNOWN_JOB" alice
+	wait_until not exists n1 "$scratch"
+
+	run_hook n1 prolog "$UNKNOWN_JOB" alice SLURM_JOB_RESTART_COUNT=1
+	assert_equal "$(on n1 ls -A "$scratch")" ''
+	fill alice "$scratch/old"
+	wait_until background_work_is_done
+
+	refute is_half_swept "$scratch"
+	assert_equal "$(on n1 find /scratch -type f -user alice | wc -l)" 300
+}
