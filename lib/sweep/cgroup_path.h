@@ -24,6 +24,7 @@ struct cgroup_name {
 	char node[CGROUP_NODE_SIZE];   /* "" where the path does not tell */
 };
 
+/* From the least to the most telling. */
 enum cgroup_place {
 	CGROUP_OUTSIDE,	   /* not Slurm's, or that of its daemons */
 	CGROUP_ABOVE_JOBS, /* Slurm's own root, or a user's group in it */
@@ -39,6 +40,12 @@ enum cgroup_place cgroup_path_parse_proc(const char *text, struct cgroup_name *n
 
 /* The same for the process whose folder in /proc is PROC_FD, or -errno. */
 int cgroup_path_of_process(int proc_fd, struct cgroup_name *name);
+
+/* Load that process's text into *TEXT, which the caller frees. Returns 0 or -errno. */
+int cgroup_path_read(int proc_fd, char **text);
+
+/* Whether a search for jobs should look into PATH, although that is CGROUP_OUTSIDE. Pure. */
+bool cgroup_path_may_lead_to_jobs(const char *path);
 
 /* Whether NAME is that of job ID or SLUID on NODE. SLUID and NODE may be NULL if unknown. */
 bool cgroup_name_is(const struct cgroup_name *name, uint32_t id, const char *sluid,

@@ -27,5 +27,14 @@ void place_close(struct place *place);
  */
 int place_open(struct place *place, const char *path);
 
-/* Move PLACE into its folder NAME, with the same results. It stays where it is on an error. */
+/* Move PLACE into its folder NAME, following no link. It stays where it is on an error. */
 int place_enter(struct place *place, const char *name);
+
+/* place_enter(), with whatever is to be done before and after. */
+typedef int place_step(struct place *place, const char *name, void *data);
+
+/* place_open(), taking each STEP in the caller's way. */
+int place_walk(struct place *place, const char *path, place_step *step, void *data);
+
+/* Close COPY and make it a copy of PLACE. Returns 0 or -errno. */
+int place_copy(struct place *copy, const struct place *place);

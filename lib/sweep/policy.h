@@ -57,4 +57,4 @@ struct policy_entry {
 enum sweep_verdict policy_judge(const struct policy *policy, const struct policy_entry *entry);
 
 /* Whether to look into a folder that got VERDICT. */
-bool policy_enters(const struct policy *policy, enum sweep_verdict verdict);
+bool policy_enters(enum sweep_verdict verdict);

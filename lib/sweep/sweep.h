@@ -71,7 +71,7 @@ struct sweep_item {
 struct sweep_survivor {
 	pid_t pid;
 	uid_t uid;
-	uint64_t start_ticks; /* tells it from a later process with that pid */
+	int64_t started_ms; /* as in proc_stat: tells it from a later process with that pid */
 	char state;
 	unsigned waited_s;
 	char command[SWEEP_COMMAND_SIZE];

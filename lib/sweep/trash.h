@@ -14,13 +14,13 @@
 /* How many entries the trash at PATH holds (0 if it is missing), or -errno. */
 int trash_count(const char *path);
 
-/* Is told what came of one entry. All of it went if TALLY has no failures. */
+/* Is told what came of one entry. All of it went if TALLY has no failures and no mounts left. */
 typedef void trash_report(uint32_t job_id, const struct sweep_tally *tally, void *data);
 
 /*
  * Remove each entry of the trash at PATH once, detaching mounts, and call REPORT after each.
- * Entries that arrive meanwhile may be missed. Returns how many entries stay because of a
- * failure, or -errno: -EPERM if PATH is not a trash.
+ * Entries that arrive meanwhile may be missed. Returns how many entries stay, in whole or in
+ * part, or -errno: -EPERM if PATH is not a trash.
  */
 int trash_empty(const char *path, trash_report *report, void *data);
 

@@ -16,6 +16,7 @@
 /* Apply POLICY to all that is in ROOT. ROOT itself stays. */
 int tree_sweep(struct sweep *sweep, const struct place *root, const struct policy *policy);
 
-/* Apply POLICY to the entry NAME of PARENT and all that is in it. It need not exist. */
+/* Apply POLICY to the entry NAME of PARENT and all that is in it. It need not exist. NULL means
+ * each. */
 int tree_sweep_entry(struct sweep *sweep, const struct place *parent, const char *name,
 		     const struct policy *policy);
