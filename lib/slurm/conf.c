@@ -60,7 +60,7 @@ static char *take_line(char **rest)
 	while (*in && *in != '\n') {
 		if (*in == '#') {
 			in = strchrnul(in, '\n');
-		} else if (*in == '\\' && ends_line(in + 1)) {
+		} else if (*in == '\\' && in[1] != '#' && ends_line(in + 1)) {
 			in = strchrnul(in, '\n');
 			in += *in == '\n';
 		} else {

@@ -1,0 +1,201 @@
+/* Each kind of check, on trees laid out as the kernel's Documentation/ABI describes them. */
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "fake_root.h"
+#include "health/probe.h"
+#include "sys/scope.h"
+
+#define CPU "/sys/devices/system/cpu"
+#define PORT "/sys/class/infiniband/mlx5_0/ports"
+#define NET "/sys/class/net"
+
+TestSuite(health_checks, .init = fake_root_make, .fini = fake_root_remove);
+
+static struct config *load(const char *text)
+{
+	struct config *config = NULL;
+	struct config_error error;
+
+	cr_assert_eq(config_from_text("test", text, &config, &error), 0, "%s", error.text);
+	return config;
+}
+
+/* The failure of the one section that FORMAT gives, or "". */
+printf_like(1) static const char *failure(const char *format, ...)
+{
+	static struct probe probe;
+	char text[2 * PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	auto_config struct config *config = load(text);
+	probe = (struct probe){ .config = config, .check = config->checks, .root = fake_root };
+	check_kinds[probe.check->kind]->run(&probe);
+	return probe.failure;
+}
+
+static const char *suggestion(const struct check_kind *kind)
+{
+	static char text[4096];
+	auto_fclose FILE *out = fmemopen(text, sizeof(text), "w");
+
+	setbuf(out, NULL);
+	kind->suggest(&(struct probe){ .root = fake_root }, out);
+	config_free(load(text));
+	return text;
+}
+
+static void lay_out_cpu(unsigned cpu, const char *file, const char *list)
+{
+	char name[128];
+
+	(void)text_format(name, sizeof(name), CPU "/cpu%u/topology/%s", cpu, file);
+	fake_file(name, "%s\n", list);
+}
+
+/* Two sockets of 192 cores. CPU N and CPU N + 384 share a core. Only what must be read is there. */
+static void lay_out_768_threads(void)
+{
+	char list[32];
+
+	fake_file(CPU "/online", "0-767\n");
+	lay_out_cpu(0, "core_siblings_list", "0-191,384-575");
+	lay_out_cpu(192, "core_siblings_list", "192-383,576-767");
+	for (unsigned core = 0; core < 384; core++) {
+		(void)text_format(list, sizeof(list), "%u,%u", core, core + 384);
+		lay_out_cpu(core, "thread_siblings_list", list);
+	}
+}
+
+Test(health_checks, cpus_counts_768_threads)
+{
+	lay_out_768_threads();
+	cr_assert_str_empty(failure("cpus { sockets = 2 cores = 384 threads = 768 }"));
+	cr_assert_str_eq(failure("cpus { sockets = 4 cores = 384 threads = 384 }"),
+			 "expected 4 sockets, found 2, expected 384 threads, found 768");
+	cr_assert_str_eq(suggestion(&check_cpus),
+			 "cpus { sockets = 2  cores = 384  threads = 768 }\n");
+}
+
+Test(health_checks, cpus_counts_cores_of_two_sizes_and_leaves_out_those_offline)
+{
+	fake_file(CPU "/online", "0-2,4\n");
+	lay_out_cpu(0, "thread_siblings_list", "0-1");
+	lay_out_cpu(2, "thread_siblings_list", "2");
+	lay_out_cpu(4, "thread_siblings_list", "4");
+	cr_assert_str_eq(failure("cpus { cores = 4 threads = 4 }"), "expected 4 cores, found 3");
+}
+
+Test(health_checks, cpus_fails_on_a_list_that_it_cannot_read)
+{
+	fake_file(CPU "/online", "0-99999\n");
+	cr_assert_str_eq(failure("cpus { threads = 4 }"),
+			 "cannot count threads in " CPU ": Bad message");
+}
+
+Test(health_checks, memory_is_within_the_tolerance_on_either_side)
+{
+	fake_file("/proc/meminfo", "MemTotal:       528482304 kB\nMemFree:  1 kB\n"
+				   "MemAvailable:    4194304 kB\n");
+	cr_assert_str_empty(failure("memory { total = 512G  min_available = 4G }"));
+	cr_assert_str_eq(failure("memory { total = 512G  tolerance = 1G }"),
+			 "expected 512.0 GiB within 1.0 GiB, found 504.0 GiB");
+	cr_assert_str_not_empty(failure("memory { total = 256G }"));
+	cr_assert_str_eq(failure("memory { min_available = 8G }"),
+			 "expected 8.0 GiB available, found 4.0 GiB");
+	cr_assert_str_empty(failure("%s", suggestion(&check_memory)));
+}
+
+Test(health_checks, link_is_up_and_fast_enough)
+{
+	fake_file(NET "/eth0/operstate", "up\n");
+	fake_file(NET "/eth0/speed", "10000\n");
+	fake_file(NET "/eth0/device", "\n");
+	fake_file(NET "/eth1/operstate", "down\n");
+	fake_file(NET "/eth1/device", "\n");
+	fake_file(NET "/tun0/operstate", "unknown\n");
+	fake_file(NET "/tun0/carrier", "1\n");
+	fake_file(NET "/tun0/speed", "-1\n");
+	cr_assert_str_empty(failure("link eth0 { min_speed = 10000 }"));
+	cr_assert_str_empty(failure("link tun0 {}"));
+	cr_assert_str_eq(failure("link eth0 { min_speed = 25000 }"),
+			 "expected 25000 Mb/s, found 10000 Mb/s");
+	cr_assert_str_eq(failure("link tun0 { min_speed = 1 }"), "expected 1 Mb/s, found no speed");
+	cr_assert_str_eq(failure("link eth1 {}"), "expected up, found down");
+	cr_assert_str_eq(failure("link eth2 {}"), "expected up, found: no such interface");
+	cr_assert_str_eq(suggestion(&check_link), "link 'eth0' { min_speed = 10000 }\n");
+}
+
+Test(health_checks, infiniband_is_active_and_fast_enough)
+{
+	fake_file(PORT "/1/state", "4: ACTIVE\n");
+	fake_file(PORT "/1/rate", "100 Gb/sec (2X HDR)\n");
+	fake_file(PORT "/2/state", "2: INIT\n");
+	fake_file(PORT "/2/rate", "2.5 Gb/sec (1X SDR)\n");
+	cr_assert_str_empty(failure("infiniband mlx5_0 { min_rate = 100 }"));
+	cr_assert_str_eq(failure("infiniband 'mlx5_0:1' { min_rate = 200 }"),
+			 "expected 200 Gb/sec, found 100 Gb/sec (2X HDR)");
+	cr_assert_str_eq(failure("infiniband 'mlx5_0:2' {}"), "expected ACTIVE, found INIT");
+	cr_assert_str_eq(failure("infiniband mlx5_1 {}"), "expected ACTIVE, found: no such port");
+	cr_assert_str_eq(suggestion(&check_infiniband),
+			 "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
+}
+
+Test(health_checks, device_counts_what_the_glob_matches)
+{
+	fake_file("/dev/nvidia0", "\n");
+	fake_file("/dev/nvidia10", "\n");
+	fake_file("/dev/nvidiactl", "\n");
+	cr_assert_str_empty(failure("device '/dev/nvidia[0-9]*' { count = 2 }"));
+	cr_assert_str_eq(failure("device '/dev/nvidia[0-9]*' { count = 8 }"),
+			 "expected 8, found 2");
+	cr_assert_str_eq(failure("device '/dev/kfd' {}"), "expected at least 1, found 0");
+	cr_assert_str_eq(suggestion(&check_device), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
+}
+
+Test(health_checks, mount_goes_by_the_topmost_mount)
+{
+	fake_file("/my home/file", "\n");
+	fake_file("/proc/self/mounts",
+		  "a %1$s/my\\040home ext4 rw 0 0\nb %1$s/my\\040home nfs4 ro,vers=4 0 0\n"
+		  "c %1$s ext4 rw,errors=remount-ro 0 0\n",
+		  fake_root);
+	cr_assert_str_empty(failure("mount '%s' { writable = yes }", fake_root));
+	cr_assert_str_empty(failure("mount '%s/my home' { type = nfs4 writable = no }", fake_root));
+	cr_assert_str_eq(failure("mount '%s/my home' { type = ext4 writable = yes }", fake_root),
+			 "expected type ext4, found nfs4, expected rw, found ro");
+	cr_assert_str_eq(failure("mount '%s/proc' {}", fake_root), "expected a mount, found none");
+}
+
+Test(health_checks, mount_suggests_only_lasting_mounts_of_data)
+{
+	fake_file("/proc/self/mounts", "a /proc proc rw 0 0\nb /data ext4 rw 0 0\n"
+				       "c /data xfs ro 0 0\nd /home autofs rw 0 0\n"
+				       "e /home/alice nfs4 rw 0 0\nf /it's nfs rw 0 0\n");
+	cr_assert_str_eq(suggestion(&check_mount), "mount '/data' { type = xfs  writable = no }\n");
+}
+
+Test(health_checks, file_matches_line_by_line)
+{
+	fake_file("/file", "first\r\nroot:x\r\nlast%cafter", 0);
+	cr_assert_str_empty(failure("file '%s/file' { matches = '^root:x$' }", fake_root));
+	cr_assert_str_empty(failure("file '%s/file' { matches = '^after$' }", fake_root));
+	cr_assert_str_eq(failure("file '%s/file' { matches = 'first.*root' }", fake_root),
+			 "expected a line that matches 'first.*root', found none");
+	cr_assert_str_eq(failure("file '%s/none' {}", fake_root),
+			 "expected a file, found: No such file or directory");
+}
+
+Test(health_checks, process_goes_by_the_kernels_short_name_and_the_user)
+{
+	cr_assert_eq(prctl(PR_SET_NAME, "tidynode-test-of-a-long-name"), 0);
+	cr_assert_str_empty(
+		failure("process tidynode-test-of-a-long-name { user = %u }", getuid()));
+	cr_assert(text_after(failure("process tidynode-test-of-a-long-name { user = 54321 }"),
+			     "expected a process of 54321, found pid "));
+	cr_assert_str_eq(failure("process tidynode-test {}"), "expected a process, found none");
+}
