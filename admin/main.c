@@ -7,7 +7,9 @@
 #include "sys/scope.h"
 
 static const struct command *const commands[] = {
+	&history_command,
 	&config_command,
+	&doctor_command,
 };
 
 static void print_help(FILE *out)

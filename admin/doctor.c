@@ -1,0 +1,119 @@
+/* tidynode doctor */
+#include <errno.h>
+#include <string.h>
+
+#include "admin/command.h"
+#include "admin/doctor/audit.h"
+#include "admin/doctor/release.h"
+#include "admin/table.h"
+#include "slurm/node.h"
+#include "sys/log.h"
+
+static struct config *load_config(struct audit *audit)
+{
+	struct finding finding = { .name = "invalid-configuration" };
+	struct config *config = NULL;
+	struct config_error error;
+
+	if (config_load(NULL, &config, &error) == 0)
+		return config;
+	finding_problem(&finding, "nothing is cleaned up until this is mended: %s", error.text);
+	finding_mend(&finding, "tidynode config  # after editing %s", error.file);
+	audit_add(audit, &finding);
+	return NULL;
+}
+
+static bool load_slurm(struct audit *audit)
+{
+	struct finding finding = { .name = "no-slurm-conf" };
+	struct node node;
+
+	node_find(&node, NULL);
+	(void)text_copy(audit->slurm_file, sizeof(audit->slurm_file), node.conf);
+	int rc = slurmconf_load(&audit->slurm, node.conf);
+	if (rc == 0)
+		return true;
+
+	finding_problem(&finding, "cannot read %s or a file that it includes: %s",
+			node.conf[0] ? node.conf : "slurm.conf", strerror(-rc));
+	finding_mend(&finding, "SLURM_CONF=/path/to/slurm.conf tidynode doctor");
+	audit_add(audit, &finding);
+	return false;
+}
+
+static void examine(struct audit *audit)
+{
+	auto_config struct config *config = load_config(audit);
+
+	audit->config = config;
+	audit->release = release_installed();
+	audit_configuration(audit);
+	if (load_slurm(audit)) {
+		audit_programs(audit);
+		audit_slurm_settings(audit);
+		audit_plugin(audit);
+	}
+	audit_host(audit);
+	slurmconf_free(&audit->slurm);
+	audit->config = NULL;
+}
+
+static const char *text_at(const json_t *finding, const char *key)
+{
+	return json_string_value(json_object_get(finding, key));
+}
+
+static void add_row(struct table *table, const char *name, enum colour colour, const char *label,
+		    const char *text)
+{
+	table_cell(table, COLOUR_WARNING, "%s", name);
+	table_cell(table, colour, "%s%s", label, text);
+}
+
+static int print_table(const json_t *findings)
+{
+	struct table table = {
+		.columns = { { .heading = "FINDING" },
+			     { .heading = "WHAT IS WRONG, AND THE LINE THAT MENDS IT" } }
+	};
+
+	if (json_array_size(findings) == 0)
+		printf("Nothing to mend.\n");
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		const char *where = text_at(finding, "where");
+
+		add_row(&table, text_at(finding, "finding"), COLOUR_NONE, "",
+			text_at(finding, "problem"));
+		add_row(&table, "", COLOUR_NONE, where ? "  in " : "  run", where ? where : "");
+		add_row(&table, "", COLOUR_BOLD, "    ", text_at(finding, "mend"));
+	}
+	return table_print(&table);
+}
+
+static enum command_exit run(const struct invocation *invocation)
+{
+	json_auto_t *findings = json_array();
+	struct audit audit = { .findings = findings };
+
+	examine(&audit);
+	if (audit.short_of_memory) {
+		log_error("cannot finish the audit: %s", strerror(ENOMEM));
+		return COMMAND_FAILED;
+	}
+
+	int rc = invocation->json ? output_json(json_incref(findings)) : print_table(findings);
+	return rc < 0 || json_array_size(findings) > 0 ? COMMAND_FAILED : COMMAND_OK;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Audit the installation and print the line that mends each finding",
+	.details =
+		"It reads this node's files, changes nothing and makes no call to the controller.\n"
+		"It exits with 1 if it finds anything.\n",
+	.examples = "  tidynode doctor\n"
+		    "  SLURM_CONF=/tmp/new-slurm.conf tidynode doctor\n"
+		    "  tidynode doctor --json | jq -r '.[].finding'\n",
+	.run = run,
+};

@@ -1,0 +1,201 @@
+#include "admin/history/rows.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "report/event.h"
+
+/* What the rows of one event have in common. */
+struct rows {
+	struct table *table;
+	const json_t *event;
+	bool pretends; /* it ran in report mode */
+	char time[32];
+	char job[24];
+	char user[JOB_USER_MAX];
+};
+
+struct table rows_table(void)
+{
+	return (struct table){ .columns = {
+				       { .heading = "TIME" },
+				       { .heading = "JOB", .alignment = TABLE_RIGHT },
+				       { .heading = "USER" },
+				       { .heading = "BY" },
+				       { .heading = "ACTION" },
+				       { .heading = "WHAT" },
+			       } };
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+static bool text_is(const json_t *object, const char *key, const char *text)
+{
+	return strcmp(text_at(object, key), text) == 0;
+}
+
+/* Write the number at KEY into BUFFER, if there is one. */
+static void copy_number(char *buffer, size_t size, const json_t *object, const char *key)
+{
+	const json_t *number = json_object_get(object, key);
+
+	if (json_is_integer(number))
+		(void)text_format(buffer, size, "%lld", json_integer_value(number));
+}
+
+static void copy_local_time(char *buffer, size_t size, const char *utc)
+{
+	struct tm parts = {};
+	time_t seconds = strptime(utc, "%FT%T", &parts) ? timegm(&parts) : -1;
+
+	if (seconds < 0 || !localtime_r(&seconds, &parts) ||
+	    !strftime(buffer, size, "%F %T", &parts))
+		(void)text_copy(buffer, size, utc);
+}
+
+static void add_row(const struct rows *rows, const char *user, enum colour colour,
+		    const char *action, const char *what)
+{
+	table_cell(rows->table, COLOUR_NONE, "%s", rows->time);
+	table_cell(rows->table, COLOUR_NONE, "%s", rows->job);
+	table_cell(rows->table, COLOUR_NONE, "%s", user);
+	table_cell(rows->table, COLOUR_NONE, "%s", text_at(rows->event, "program"));
+	table_cell(rows->table, colour, "%s", action);
+	table_cell(rows->table, COLOUR_NONE, "%s", what);
+}
+
+static const char *item_action(const struct rows *rows, const json_t *item)
+{
+	if (text_is(item, "outcome", "trashed"))
+		return rows->pretends ? "would trash" : "trashed";
+	if (!text_is(item, "outcome", "removed"))
+		return text_at(item, "outcome");
+	if (text_is(item, "kind", "process"))
+		return rows->pretends ? "would kill" : "killed";
+	if (text_is(item, "kind", "mount"))
+		return rows->pretends ? "would detach" : "detached";
+	return rows->pretends ? "would remove" : "removed";
+}
+
+static void add_item(const struct rows *rows, const json_t *item)
+{
+	const char *name = text_at(item, "name");
+	const char *why = text_at(item, "why");
+	char what[PATH_MAX * 5];
+	char owner[24] = "";
+	char id[24] = "";
+
+	copy_number(id, sizeof(id), item, "id");
+	(void)text_format(what, sizeof(what), "%s %s", text_at(item, "kind"), *id ? id : name);
+	if (*id && *name)
+		(void)text_append(what, sizeof(what), " (%s)", name);
+	if (*why)
+		(void)text_append(what, sizeof(what), ": %s", why);
+
+	if (!json_equal(json_object_get(item, "uid"), json_object_get(rows->event, "uid")))
+		copy_number(owner, sizeof(owner), item, "uid");
+	add_row(rows, *owner ? owner : rows->user, *why ? COLOUR_BAD : COLOUR_NONE,
+		item_action(rows, item), what);
+}
+
+static json_int_t count_listed(const json_t *items, enum sweep_kind kind)
+{
+	json_int_t count = 0;
+
+	for (size_t i = 0; i < json_array_size(items); i++) {
+		const json_t *item = json_array_get(items, i);
+
+		count += text_is(item, "kind", sweep_kind_name(kind)) && !*text_at(item, "why");
+	}
+	return count;
+}
+
+/* An event names only so many items, and counts the rest. */
+static void add_unlisted(const struct rows *rows, const json_t *items)
+{
+	const json_t *removed = json_object_get(rows->event, "removed");
+	const char *action = rows->pretends ? "would remove" : "removed";
+	char what[96];
+
+	if (!removed)
+		add_row(rows, rows->user, COLOUR_WARNING, action,
+			"perhaps more, not named in the log");
+	for (enum sweep_kind kind = 0; kind < SWEEP_KINDS; kind++) {
+		const char *key = event_count_name(kind);
+		json_int_t count = json_integer_value(json_object_get(removed, key));
+		json_int_t listed = count_listed(items, kind);
+
+		if (count <= listed)
+			continue;
+		(void)text_format(what, sizeof(what), "%lld more %s, not named in the log",
+				  count - listed, key);
+		add_row(rows, rows->user, COLOUR_WARNING, action, what);
+	}
+}
+
+static void add_scopes(const struct rows *rows)
+{
+	const json_t *scopes = json_object_get(rows->event, "scopes");
+	char what[EVENT_TEXT_MAX + 32];
+
+	for (enum event_scope scope = 0; scope < SCOPE_COUNT; scope++) {
+		const json_t *outcome = json_object_get(scopes, event_scope_name(scope));
+		bool owed = text_is(outcome, "result", "owed");
+
+		/* The idle and age scopes are skipped after most jobs, and nobody asks why. */
+		if (!owed && !(scope <= SCOPE_USER && text_is(outcome, "result", "skipped")))
+			continue;
+		(void)text_format(what, sizeof(what), "%s scope: %s", event_scope_name(scope),
+				  text_at(outcome, "why"));
+		add_row(rows, rows->user, owed ? COLOUR_WARNING : COLOUR_NONE,
+			text_at(outcome, "result"), what);
+	}
+}
+
+static void add_troubles(const struct rows *rows)
+{
+	const json_t *problems = json_object_get(rows->event, "problems");
+	const json_t *checks = json_object_get(rows->event, "checks");
+	char what[2 * EVENT_TEXT_MAX];
+
+	for (size_t i = 0; i < json_array_size(checks); i++) {
+		const json_t *check = json_array_get(checks, i);
+
+		(void)text_format(what, sizeof(what), "%s: %s", text_at(check, "check"),
+				  text_at(check, "text"));
+		add_row(rows, rows->user, COLOUR_WARNING, text_at(check, "verdict"), what);
+	}
+	for (size_t i = 0; i < json_array_size(problems); i++) {
+		const char *problem = json_string_value(json_array_get(problems, i));
+
+		add_row(rows, rows->user, COLOUR_BAD, "problem", problem ? problem : "");
+	}
+}
+
+void rows_add(struct table *table, const json_t *event)
+{
+	struct rows rows = { table, event, text_is(event, "mode", "report"), "", "-", "-" };
+	const json_t *items = json_object_get(event, "items");
+	size_t cells_before = table->count;
+
+	copy_local_time(rows.time, sizeof(rows.time), text_at(event, "time"));
+	copy_number(rows.job, sizeof(rows.job), event, "job");
+	copy_number(rows.user, sizeof(rows.user), event, "uid");
+	if (*text_at(event, "user"))
+		(void)text_copy(rows.user, sizeof(rows.user), text_at(event, "user"));
+
+	for (size_t i = 0; i < json_array_size(items); i++)
+		add_item(&rows, json_array_get(items, i));
+	if (json_is_false(json_object_get(event, "items_complete")))
+		add_unlisted(&rows, items);
+	if (table->count == cells_before && text_is(event, "program", "epilog"))
+		add_row(&rows, rows.user, COLOUR_NONE, rows.pretends ? "would remove" : "removed",
+			"nothing");
+	add_scopes(&rows);
+	add_troubles(&rows);
+}
