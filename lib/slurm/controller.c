@@ -83,7 +83,6 @@ static int ask_update(struct exchange *exchange)
 	update.node_names = exchange->node.name;
 	update.node_state = states[exchange->change];
 	update.reason = (char *)exchange->new_reason;
-	update.reason_uid = getuid();
 
 	int rc = slurm_update_node(&update);
 	return rc == SLURM_SUCCESS ? 0 : refused(exchange, rc);
