@@ -16,6 +16,7 @@ struct attempts {
 	int limit;
 	bool keeps_restarts; /* the job has a name, but no scheduler counts for it */
 	bool on_file;
+	bool is_own; /* the file was written for this very command */
 	int64_t command;
 	char folder[PATH_MAX];
 	char name[NAME_MAX + 1];

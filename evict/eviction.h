@@ -14,7 +14,6 @@ enum eviction_reason {
 	EVICTION_SIGNAL,
 	EVICTION_LIMIT,	  /* --before-limit */
 	EVICTION_REQUEST, /* --request */
-	EVICTION_INNER,	  /* a supervisor below this one was evicted */
 	EVICTION_LOST,	  /* a member fell silent */
 	EVICTION_ABSENT,  /* a member never started */
 	EVICTION_FOLDER,  /* the gang's folder was removed, or taken by another run */

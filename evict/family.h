@@ -16,11 +16,14 @@ struct family {
 
 #define auto_family __attribute__((cleanup(family_free)))
 
-/* List what descends from ROOT, zombies included, but not SPARED. Returns 0 or -errno. */
-int family_read(struct family *family, pid_t root, pid_t spared);
+/*
+ * List what descends from ROOT, zombies included. SPARED is a list of pids that ends in 0: those
+ * are left out, with their descendants. Returns 0 or -errno.
+ */
+int family_read(struct family *family, pid_t root, const pid_t *spared);
 
 /* The same from every status in /proc, for a kernel that does not list a process's children. */
-int family_search(struct family *family, pid_t root, pid_t spared);
+int family_search(struct family *family, pid_t root, const pid_t *spared);
 
 void family_free(struct family *family);
 
@@ -28,4 +31,4 @@ void family_free(struct family *family);
 int family_adopt_orphans(void);
 
 /* Kill and reap the caller's descendants but SPARED. Returns how many outlived DEADLINE. */
-size_t family_end(pid_t spared, struct deadline deadline);
+size_t family_end(const pid_t *spared, struct deadline deadline);

@@ -24,6 +24,7 @@ struct machine {
 };
 
 enum input_kind {
+	INPUT_NOTHING, /* only asks for the action */
 	INPUT_TICK,
 	INPUT_EVICTION,	     /* EVICTION, and TIMEOUT_MS from now to save in */
 	INPUT_COMMAND_ENDED, /* SAVE, as it counts if no signal was delivered */

@@ -38,9 +38,6 @@ void scheduler_read(struct scheduler *scheduler);
 /* Copy TEXT with whatever is not safe in a file name replaced; different texts stay different. */
 void scheduler_name(char *name, size_t size, const char *text);
 
-/* KillWait in the slurm.conf at PATH and the files that it includes, or NOT_GIVEN. */
-int64_t scheduler_kill_wait_ms(const char *path);
-
 /* The times that rule an eviction. */
 struct timing {
 	int64_t timeout_ms;	  /* for a save */

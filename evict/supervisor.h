@@ -27,7 +27,9 @@ struct outcome {
 	int wait_status; /* the command's, or after an eviction the application's */
 	struct eviction eviction; /* EVICTION_NONE if there was none */
 	enum save_result save;
+	bool asked; /* the application was asked to save */
 	int64_t took_ms;
+	size_t survivors; /* descendants that had not yet died of SIGKILL */
 	size_t signalled_count;
 	pid_t signalled[SIGNALLED_SHOWN];
 	struct gang_view gang; /* the last news, or zeroed */

@@ -48,7 +48,7 @@ struct gang_report {
 	enum save_result save;
 	pid_t pid;
 	struct eviction eviction; /* set it to evict the gang */
-	bool leaving;		  /* for gang_leave() alone */
+	int64_t leave_by_ms;	  /* set by gang_leave() alone */
 };
 
 struct gang_failure {

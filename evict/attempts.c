@@ -1,0 +1,164 @@
+#include "evict/attempts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "evict/digest.h"
+#include "sys/child.h"
+#include "sys/log.h"
+#include "sys/record.h"
+#include "sys/scope.h"
+
+enum {
+	VERSION = 1,
+	/* The folder may be on a file server that has stalled. */
+	READ_PATIENCE_MS = 2000,
+	WRITE_PATIENCE_MS = 500,
+};
+
+static const char kind[] = "tidynode-attempts";
+
+struct count {
+	int64_t restarts;
+	int64_t unsaved;
+	int64_t command;
+};
+
+struct errand {
+	const struct attempts *attempts;
+	struct count *count; /* NULL: remove the file */
+};
+
+static int open_folder(const struct attempts *attempts)
+{
+	int fd = open(attempts->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int read_count(void *data)
+{
+	const struct errand *errand = data;
+	struct count *count = errand->count;
+	struct record record;
+	auto_close int fd = open_folder(errand->attempts);
+	int rc = fd < 0 ? fd : record_read(&record, fd, errand->attempts->name, kind, VERSION);
+
+	if (rc >= 0 && (record_get_number(&record, "restarts", 0, INT_MAX - 1, &count->restarts) ||
+			record_get_number(&record, "unsaved", 0, INT_MAX - 1, &count->unsaved) ||
+			record_get_number(&record, "command", 0, UINT32_MAX, &count->command)))
+		return -EBADMSG;
+	return MIN(rc, 0);
+}
+
+static int write_count(void *data)
+{
+	const struct errand *errand = data;
+	const char *name = errand->attempts->name;
+	struct record record;
+	auto_close int fd = open_folder(errand->attempts);
+
+	if (fd < 0)
+		return fd;
+	if (!errand->count)
+		return unlinkat(fd, name, 0) < 0 && errno != ENOENT ? -errno : 0;
+	record_start(&record, kind, VERSION);
+	record_put_number(&record, "restarts", errand->count->restarts);
+	record_put_number(&record, "unsaved", errand->count->unsaved);
+	record_put_number(&record, "command", errand->count->command);
+	return record_write(&record, fd, name, FILE_CACHED);
+}
+
+/* A working folder that does not answer would hold the command up anyway. */
+static int load(const struct attempts *attempts, const char *lock_dir, struct count *count)
+{
+	if (!lock_dir)
+		return read_count(&(struct errand){ attempts, count });
+
+	struct count *shared = shared_alloc(sizeof(*shared));
+	if (!shared)
+		return -ENOMEM;
+	int rc = child_call(read_count, &(struct errand){ attempts, shared },
+			    deadline_in(READ_PATIENCE_MS));
+	*count = *shared;
+	shared_free(shared, sizeof(*shared));
+	return rc;
+}
+
+static void name_file(struct attempts *attempts, const struct evict_options *options,
+		      const struct scheduler *scheduler)
+{
+	char *name = attempts->name;
+	size_t size = sizeof(attempts->name);
+
+	(void)text_copy(attempts->folder, sizeof(attempts->folder),
+			options->lock_dir ? options->lock_dir : ".");
+	if (scheduler->job[0])
+		(void)text_format(name, size, ".tidynode-%s", scheduler->job);
+	else
+		(void)text_format(name, size, ".tidynode-%08" PRIx64, attempts->command);
+	if (!options->lock_dir && scheduler->size > 1)
+		(void)text_append(name, size, ".%d", scheduler->rank);
+	(void)text_append(name, size, ".attempts");
+}
+
+void attempts_read(struct attempts *attempts, const struct evict_options *options,
+		   const struct scheduler *scheduler, char *const argv[])
+{
+	uint32_t command = DIGEST_START;
+	struct count count = { 0 };
+
+	for (; *argv; argv++)
+		command = digest(command, *argv, strlen(*argv) + 1);
+	*attempts = (struct attempts){
+		.restarts = MAX(scheduler->restarts, 0),
+		.limit = options->max_restarts,
+		.keeps_restarts = scheduler->restarts == NOT_GIVEN && scheduler->job[0],
+		.command = command,
+	};
+	name_file(attempts, options, scheduler);
+	if (scheduler->restarts == 0)
+		return;
+
+	int rc = load(attempts, options->lock_dir, &count);
+	if (rc == 0) {
+		attempts->on_file = true;
+		attempts->is_own = count.command == attempts->command;
+		attempts->unsaved = (int)count.unsaved;
+		if (scheduler->restarts == NOT_GIVEN)
+			attempts->restarts = (int)count.restarts;
+	} else if (rc != -ENOENT || (scheduler->in_a_sandbox && !options->lock_dir)) {
+		attempts->unsaved = attempts->restarts;
+	}
+}
+
+bool attempts_exhausted(const struct attempts *attempts, enum save_result result)
+{
+	return result > SAVE_CONFIRMED && attempts->limit > 0 &&
+	       attempts->unsaved >= attempts->limit - 1;
+}
+
+void attempts_write(struct attempts *attempts, enum save_result result)
+{
+	bool unsaved = result > SAVE_CONFIRMED;
+	bool keep = (unsaved && attempts->limit > 0 && !attempts_exhausted(attempts, result)) ||
+		    (result >= SAVE_CONFIRMED && attempts->keeps_restarts);
+	struct count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
+			       attempts->command };
+
+	/* That an earlier step of the job has run through again says nothing of the one that saves.
+	 */
+	if (!keep && (!attempts->on_file || (result < SAVE_CONFIRMED && !attempts->is_own)))
+		return;
+
+	int rc = child_call(write_count, &(struct errand){ attempts, keep ? &count : NULL },
+			    deadline_in(WRITE_PATIENCE_MS));
+	if (rc < 0) {
+		log_warning("cannot count attempts in %s/%s: %s", ESCAPED(attempts->folder),
+			    attempts->name, record_strerror(rc));
+		attempts->unsaved = attempts->restarts;
+	}
+}

@@ -1,0 +1,46 @@
+#include "evict/gang/pace.h"
+
+#include <sys/param.h>
+
+enum {
+	POLL_MIN_MS = 100,
+	POLL_MAX_MS = 2000,
+	MEMBERS_AT_MIN_POLL = 64,
+	POLLS_PER_BEAT = 20,
+	BEATS_PER_TIMEOUT = 4,
+	QUICKEST_POLL_SHARE = 10,
+	SLOWDOWN_SHARE = 8,
+};
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+	return MAX(least, MIN(value, most));
+}
+
+struct pace pace_for(int size, int64_t heartbeat_timeout_ms)
+{
+	int64_t poll_ms =
+		clamp((int64_t)size * POLL_MIN_MS / MEMBERS_AT_MIN_POLL, POLL_MIN_MS, POLL_MAX_MS);
+	int64_t beat_ms =
+		clamp(heartbeat_timeout_ms / BEATS_PER_TIMEOUT, poll_ms, poll_ms * POLLS_PER_BEAT);
+
+	return (struct pace){ poll_ms, beat_ms,
+			      MAX(heartbeat_timeout_ms, beat_ms * BEATS_PER_TIMEOUT) };
+}
+
+int64_t pace_delay_ms(const struct pace *pace, int64_t since_news_ms)
+{
+	return clamp(since_news_ms / SLOWDOWN_SHARE, pace->poll_ms / QUICKEST_POLL_SHARE,
+		     pace->poll_ms);
+}
+
+void pulse_count(struct pulse *pulse, const struct pace *pace, int64_t beat, int64_t now_ms)
+{
+	if (beat != 0 && beat != pulse->beat) {
+		pulse->beat = beat;
+		pulse->silent_ms = 0;
+	} else {
+		pulse->silent_ms += MIN(now_ms - pulse->read_ms, pace->beat_ms + pace->poll_ms);
+	}
+	pulse->read_ms = now_ms;
+}

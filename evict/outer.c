@@ -1,0 +1,77 @@
+#include "evict/outer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "sys/proc.h"
+#include "sys/scope.h"
+#include "sys/text.h"
+#include "sys/units.h"
+
+/* JOB:PID:STARTED:SIGNAL:FOLDER. The start time tells the process from another host's of that pid.
+ */
+static const char variable[] = "TIDYNODE_OUTER";
+
+static int64_t started_ms_of(pid_t pid)
+{
+	struct proc_stat stat;
+	auto_close int fd = proc_open(pid);
+
+	return fd >= 0 && proc_stat_read(fd, &stat) == 0 ? stat.started_ms : -1;
+}
+
+static bool is_ancestor(pid_t pid)
+{
+	struct proc_status status = { .parent = getppid() };
+
+	while (status.parent > 0 && status.parent != pid) {
+		auto_close int fd = proc_open(status.parent);
+		if (fd < 0 || proc_status_read(fd, &status) < 0)
+			return false;
+	}
+	return status.parent == pid;
+}
+
+static bool take_number(char **rest, int64_t min, int64_t max, int64_t *number)
+{
+	const char *text = strsep(rest, ":");
+
+	return *rest && number_parse(text, min, max, number) == 0;
+}
+
+bool outer_find(struct outer *outer, const char *job)
+{
+	const char *value = getenv(variable);
+	auto_free char *copy = value ? strdup(value) : NULL;
+	char *rest = copy;
+	int64_t pid;
+	int64_t started_ms;
+	int64_t number;
+
+	/* A job that was submitted from inside another inherits its environment. */
+	*outer = (struct outer){ 0 };
+	if (!rest || strcmp(strsep(&rest, ":"), job) != 0 ||
+	    !take_number(&rest, 1, INT_MAX, &pid) ||
+	    !take_number(&rest, -1, INT64_MAX, &started_ms) ||
+	    !take_number(&rest, 1, NSIG - 1, &number))
+		return false;
+
+	outer->signal = (int)number;
+	(void)text_copy(outer->folder, sizeof(outer->folder), rest);
+	if (is_ancestor((pid_t)pid) && started_ms_of((pid_t)pid) == started_ms)
+		outer->pid = (pid_t)pid;
+	return outer->pid != 0 || job[0];
+}
+
+int outer_announce(const char *job, int signal_number, const char *folder)
+{
+	auto_free char *value = NULL;
+
+	if (asprintf(&value, "%s:%d:%lld:%d:%s", job, getpid(), (long long)started_ms_of(getpid()),
+		     signal_number, folder) < 0) {
+		value = NULL;
+		return -ENOMEM;
+	}
+	return setenv(variable, value, 1) < 0 ? -errno : 0;
+}
