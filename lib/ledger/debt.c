@@ -16,10 +16,8 @@ enum {
 };
 
 static const char *const kind_names[] = {
-	[DEBT_JOB] = "job",
-	[DEBT_USER] = "user",
-	[DEBT_IDLE] = "idle",
-	[DEBT_ACTION] = "action",
+	[DEBT_JOB] = "job",	  [DEBT_USER] = "user",	  [DEBT_IDLE] = "idle",
+	[DEBT_ACTION] = "action", [DEBT_SETUP] = "setup",
 };
 
 struct walk {
@@ -128,6 +126,13 @@ static int walk_debts(struct walk *walk)
 int debt_each(int (*visit)(const struct debt *debt, void *data), void *data)
 {
 	return walk_debts(&(struct walk){ .prefix = "", .visit = visit, .data = data });
+}
+
+int debt_each_of_kind(enum debt_kind kind, int (*visit)(const struct debt *debt, void *data),
+		      void *data)
+{
+	return walk_debts(
+		&(struct walk){ .prefix = kind_names[kind], .visit = visit, .data = data });
 }
 
 int debt_each_of_job(uint32_t id, int (*visit)(const struct debt *debt, void *data), void *data)

@@ -11,6 +11,7 @@ enum debt_kind {
 	DEBT_USER,   /* the user scope of the job's owner */
 	DEBT_IDLE,   /* the idle scope */
 	DEBT_ACTION, /* a site action that failed, to be tried again */
+	DEBT_SETUP,  /* the same for a job that could not be set up */
 };
 
 enum {
@@ -36,10 +37,12 @@ int debt_remove(const struct debt *debt);
 int debt_reload(struct debt *debt);
 
 /*
- * Call VISIT with each debt, or each of job ID, until it returns nonzero, and return that. A file
- * that cannot be read is passed over and kept; the result is then its error.
+ * Call VISIT with each debt, or each of KIND or of job ID, until it returns nonzero, and return
+ * that. A file that cannot be read is passed over and kept; the result is then its error.
  */
 int debt_each(int (*visit)(const struct debt *debt, void *data), void *data);
+int debt_each_of_kind(enum debt_kind kind, int (*visit)(const struct debt *debt, void *data),
+		      void *data);
 int debt_each_of_job(uint32_t id, int (*visit)(const struct debt *debt, void *data), void *data);
 
 /* The debt in the unparsed text of RECORD. */

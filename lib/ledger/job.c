@@ -1,6 +1,7 @@
 #include "ledger/job.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "sys/scope.h"
 #include "sys/text.h"
@@ -13,6 +14,14 @@ static const char *const state_names[] = {
 
 /* In the order of the bits of enum job_duty. */
 static const char *const duty_names[] = { "processes", "scratch", "actions", "owner" };
+
+int64_t job_next_generation(void)
+{
+	struct timespec now;
+
+	(void)clock_gettime(CLOCK_REALTIME, &now);
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
 
 void job_put(struct record *record, const struct job *job)
 {

@@ -52,6 +52,9 @@ struct job {
 	int64_t keep_until_s;	/* the scratch folder stays until this time of day */
 };
 
+/* The generation of a run that is recorded now. */
+int64_t job_next_generation(void);
+
 /* Add JOB's fields to a record that is being written, or take them from a parsed one. */
 void job_put(struct record *record, const struct job *job);
 int job_get(const struct record *record, struct job *job);

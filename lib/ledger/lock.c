@@ -78,6 +78,16 @@ int lock_take(const char *name, enum lock_mode mode, struct deadline deadline)
 	}
 }
 
+bool lock_is_held(const char *name)
+{
+	struct flock range = { .l_type = F_WRLCK };
+	auto_close int dir_fd = state_open(LOCKS, STATE_EXISTING);
+	auto_close int fd =
+		dir_fd < 0 ? -1 : openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd >= 0 && fcntl(fd, F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
 void lock_retire(const char *name)
 {
 	(void)state_remove(LOCKS, name);

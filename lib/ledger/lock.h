@@ -6,6 +6,12 @@
 #pragma once
 
 #include "sys/deadline.h"
+#include "sys/text.h"
+
+/* Whoever holds a job's lock may take one of the other two. Never both, and never the other way. */
+#define LOCK_JOB(id) TEXT("job.%u", (id))
+#define LOCK_USER(uid) TEXT("user.%u", (uid))
+#define LOCK_IDLE "idle"
 
 enum lock_mode {
 	LOCK_SHARED,
@@ -17,6 +23,9 @@ enum lock_mode {
  * deadline that has passed, such as deadline_in(0), it tries once.
  */
 int lock_take(const char *name, enum lock_mode mode, struct deadline deadline);
+
+/* Whether another process holds NAME. The caller must not. */
+bool lock_is_held(const char *name);
 
 /* Remove the file of an exclusive lock that the caller holds and is about to close. */
 void lock_retire(const char *name);

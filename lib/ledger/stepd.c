@@ -3,10 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "sys/file.h"
@@ -69,19 +67,4 @@ int64_t stepd_started_ms(const struct stepd *stepd)
 	if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return peer_started_ms(fd);
 	return errno == ECONNREFUSED || errno == ENOENT ? -ESRCH : INT64_MAX;
-}
-
-int stepd_owner(const struct stepd *stepd, uid_t *uid)
-{
-	char path[48];
-	struct stat status;
-
-	(void)text_format(path, sizeof(path), "job%05" PRIu32 "/slurm_script", stepd->job_id);
-	if (fstatat(stepd->spool_fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return -errno;
-	/* It is root's for a moment while it is written. */
-	if (status.st_uid == 0)
-		return -ENOENT;
-	*uid = status.st_uid;
-	return 0;
 }

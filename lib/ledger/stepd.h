@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/types.h>
 
 struct stepd {
 	uint32_t job_id;
@@ -18,9 +17,6 @@ int stepd_each(const char *spool, int (*visit)(const struct stepd *stepd, void *
  * since those outlive their daemons. In doubt it is INT64_MAX: alive, and newer than anything.
  */
 int64_t stepd_started_ms(const struct stepd *stepd);
-
-/* The owner of the job's batch script. Returns 0, or -errno where there is none. */
-int stepd_owner(const struct stepd *stepd, uid_t *uid);
 
 /* The job id in a socket's name, NODE_JOB.STEP, or 0. */
 uint32_t stepd_job_id(const char *socket_name);

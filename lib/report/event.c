@@ -49,6 +49,12 @@ void event_set_scope(struct event *event, enum event_scope scope, enum event_res
 	(void)text_copy(event->scopes[scope].why, EVENT_TEXT_MAX, why);
 }
 
+void event_add_action(struct event *event, const char *name)
+{
+	if (event->action_count < EVENT_MAX_ACTIONS)
+		event->actions[event->action_count++] = name;
+}
+
 void event_add_problem(struct event *event, const char *format, ...)
 {
 	if (event->problem_count == EVENT_MAX_PROBLEMS)
@@ -66,12 +72,12 @@ void event_add_problem(struct event *event, const char *format, ...)
 	event->problem_count++;
 }
 
-bool event_is_eventful(const struct event *event)
+bool event_has_removed(const struct event *event)
 {
 	for (enum sweep_kind kind = 0; event->findings && kind < SWEEP_KINDS; kind++)
 		if (event->findings->tally.removed[kind] > 0)
 			return true;
-	return event->problem_count > 0;
+	return false;
 }
 
 static void describe_subject(const struct event *event, char *line, size_t size)
@@ -112,6 +118,10 @@ void event_describe(const struct event *event, char *line, size_t size)
 		(void)text_append(line, size, "; %s", event->problems[index]);
 	if (event->findings)
 		describe_counts(event, line, size);
+	for (size_t index = 0; index < event->action_count; index++)
+		(void)text_append(line, size, "; %s action %s",
+				  event->mode == SWEEP_DRY_RUN ? "would run" : "ran",
+				  ESCAPED(event->actions[index]));
 
 	for (enum event_scope scope = 0; scope < SCOPE_COUNT; scope++) {
 		const struct event_outcome *outcome = &event->scopes[scope];

@@ -7,7 +7,8 @@
  *    "removed":{"processes":1, "segments":0, "semaphores":0, "message_queues":0,
  *               "posix_queues":0, "files":2, "folders":1, "mounts":0}, "bytes":8192,
  *    "items":[{"kind":"process", "outcome":"removed", "uid":2001, "id":4411, "name":"a.out"}],
- *    "items_complete":true, "problems":["..."], "checks":[...], "duration_ms":3.2, "exit":0}
+ *    "items_complete":true, "actions":["gpu-defaults"], "problems":["..."], "checks":[...],
+ *    "duration_ms":3.2, "exit":0}
  *
  * tidynode-epilog(8) describes the fields. All text in it has been through text_escape().
  */
@@ -27,6 +28,7 @@
 enum {
 	EVENT_VERSION = 1,
 	EVENT_TEXT_MAX = 512,
+	EVENT_MAX_ACTIONS = 64,
 	EVENT_MAX_PROBLEMS = 16
 };
 
@@ -66,6 +68,8 @@ struct event {
 	struct event_outcome scopes[SCOPE_COUNT];
 	struct event_findings *findings; /* or NULL */
 	json_t *checks;			 /* an array that the event owns, or NULL */
+	size_t action_count;
+	const char *actions[EVENT_MAX_ACTIONS];
 	size_t problem_count;
 	char problems[EVENT_MAX_PROBLEMS][EVENT_TEXT_MAX];
 	int64_t started_us;
@@ -80,10 +84,13 @@ const char *event_count_name(enum sweep_kind kind);
 
 void event_set_scope(struct event *event, enum event_scope scope, enum event_result result,
 		     const char *why);
+/* NAME was run, or would have been. It must outlive the event. */
+void event_add_action(struct event *event, const char *name);
+
 void event_add_problem(struct event *event, const char *format, ...) printf_like(2);
 
-/* Whether anything was removed, or would have been, or went wrong. */
-bool event_is_eventful(const struct event *event);
+/* Whether anything was removed, or would have been. */
+bool event_has_removed(const struct event *event);
 
 /* Each returns a new reference, or NULL without memory. */
 json_t *event_to_json(const struct event *event);

@@ -111,6 +111,15 @@ static void add_findings(json_t *json, const struct event_findings *findings)
 	(void)json_object_set_new(json, "items_complete", json_boolean(!findings->listing.cut));
 }
 
+static json_t *actions_to_json(const struct event *event)
+{
+	json_t *actions = json_array();
+
+	for (size_t index = 0; index < event->action_count; index++)
+		(void)json_array_append_new(actions, json_string(ESCAPED(event->actions[index])));
+	return actions;
+}
+
 static json_t *problems_to_json(const struct event *event)
 {
 	json_t *problems = json_array();
@@ -135,6 +144,7 @@ json_t *event_to_json(const struct event *event)
 	(void)json_object_set_new(json, "scopes", scopes_to_json(event));
 	if (event->findings)
 		add_findings(json, event->findings);
+	(void)json_object_set_new(json, "actions", actions_to_json(event));
 	(void)json_object_set_new(json, "problems", problems_to_json(event));
 	if (event->checks)
 		(void)json_object_set(json, "checks", event->checks);

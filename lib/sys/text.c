@@ -42,6 +42,16 @@ int text_append(char *buffer, size_t size, const char *format, ...)
 	return fitted(length, size - used);
 }
 
+char *text_printed(char buffer[static TEXT_MAX], const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(buffer, TEXT_MAX, format, arguments);
+	va_end(arguments);
+	return buffer;
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
 	size_t length = strlen(prefix);

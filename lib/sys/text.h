@@ -11,6 +11,13 @@ int text_copy(char *buffer, size_t size, const char *text);
 int text_format(char *buffer, size_t size, const char *format, ...) printf_like(3);
 int text_append(char *buffer, size_t size, const char *format, ...) printf_like(3);
 
+/* A short text, such as a key or a reason, that lives to the end of the enclosing block. */
+#define TEXT(...) text_printed((char[TEXT_MAX]){ 0 }, __VA_ARGS__)
+enum {
+	TEXT_MAX = 512
+};
+char *text_printed(char buffer[static TEXT_MAX], const char *format, ...) printf_like(2);
+
 /* What follows PREFIX in TEXT, or NULL if TEXT does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 

@@ -1,0 +1,13 @@
+/* A job's scratch folder. Both calls run a worker, return as it does, and explain a failure in WHY.
+ */
+#pragma once
+
+#include "cleanup/pass.h"
+
+/* Set JOB's scratch path from the configuration. Returns 0 or -errno. */
+int scratch_name(const struct site *site, struct job *job);
+
+int scratch_make(struct pass *pass, const struct job *job, char why[static TEXT_MAX]);
+
+/* Move it to the trash, for the reaper, or remove it. -EBUSY means that a mount in it stays. */
+int scratch_discard(struct pass *pass, const struct job *job, char why[static TEXT_MAX]);
