@@ -10,12 +10,11 @@
 
 enum {
 	/* At most: replace "Epilog error", say why the drain stays, and read that back. */
-	MAX_ROUNDS = 3
+	MAX_TURNS = 3
 };
 
 struct publisher {
 	const struct config *config;
-	enum drain_caller caller;
 	struct controller controller;
 	struct drain_memory memory;
 	struct drain_undelivered undelivered;
@@ -37,22 +36,13 @@ static int load_faults(struct publisher *publisher)
 	int rc = faults_load(&faults);
 
 	reason_from_faults(publisher->wanted, &faults);
-	memcpy(publisher->outcome->reason, publisher->wanted, REASON_MAX);
 	return rc < 0 && faults.count == 0 ? give_up(publisher, rc, "list the faults") : 0;
 }
 
 /* Without its record a drain is never lifted, which is no reason to leave the node in service. */
 static void remember(const struct publisher *publisher)
 {
-	if (publisher->caller != DRAIN_DRY_RUN)
-		(void)drain_memory_save(&publisher->memory);
-}
-
-static void forget_undelivered(struct publisher *publisher)
-{
-	publisher->undelivered = (struct drain_undelivered){ 0 };
-	if (publisher->caller != DRAIN_DRY_RUN)
-		(void)drain_undelivered_clear();
+	(void)drain_memory_save(&publisher->memory);
 }
 
 /* A write is confirmed by the next read, which after a timeout is that of a later run. */
@@ -69,9 +59,7 @@ static void read_back(struct publisher *publisher, const struct controller_state
 
 static int update(struct publisher *publisher, enum controller_change change, const char *reason)
 {
-	int rc = publisher->caller == DRAIN_DRY_RUN
-			 ? 0
-			 : controller_update(&publisher->controller, change, reason);
+	int rc = controller_update(&publisher->controller, change, reason);
 
 	if (rc == 0)
 		publisher->outcome->changed = true;
@@ -134,19 +122,33 @@ static void describe(const struct publisher *publisher, const struct plan *plan)
 	(void)text_copy(outcome->detail, sizeof(outcome->detail), plan->why_not ?: "");
 }
 
+/* PLAN points into STATE. */
+static int decide(struct publisher *publisher, struct controller_state *state, struct plan *plan)
+{
+	int rc = controller_read_state(&publisher->controller, state);
+	if (rc < 0)
+		return rc;
+
+	read_back(publisher, state);
+	*plan = plan_next(&(struct plan_facts){ .config = publisher->config,
+						.state = state,
+						.memory = &publisher->memory,
+						.undelivered = &publisher->undelivered,
+						.wanted = publisher->wanted,
+						.now_s = time(NULL) });
+	describe(publisher, plan);
+	return 0;
+}
+
 /* Read, decide and act once. Returns 1 if there is something to read back, 0, or -errno. */
 static int take_turn(struct publisher *publisher)
 {
 	auto_controller_state struct controller_state state = { 0 };
-	int rc = controller_read_state(&publisher->controller, &state);
+	struct plan plan = { 0 };
+	int rc = load_faults(publisher) ?: decide(publisher, &state, &plan);
 	if (rc < 0)
 		return rc;
 
-	read_back(publisher, &state);
-	struct plan plan = plan_next(
-		&(struct plan_facts){ publisher->config, &state, &publisher->memory,
-				      &publisher->undelivered, publisher->wanted, time(NULL) });
-	describe(publisher, &plan);
 	if (plan.step == PLAN_WRITE)
 		rc = write_reason(publisher, &plan);
 	else if (plan.step == PLAN_RESUME)
@@ -156,8 +158,25 @@ static int take_turn(struct publisher *publisher)
 	if (rc < 0)
 		return rc;
 
-	forget_undelivered(publisher);
-	return plan.step == PLAN_WRITE && publisher->caller != DRAIN_DRY_RUN;
+	publisher->undelivered = (struct drain_undelivered){ 0 };
+	(void)drain_undelivered_clear();
+	return plan.step == PLAN_WRITE;
+}
+
+static int take_turns(struct publisher *publisher)
+{
+	const struct controller *controller = &publisher->controller;
+	auto_close int lock = lock_take(
+		"drain", LOCK_EXCLUSIVE,
+		deadline_earlier(deadline_in(controller->timeout_ms), controller->deadline));
+	if (lock == -ETIMEDOUT)
+		return give_up(publisher, lock, "get a turn at the controller");
+
+	int rc = 1;
+	drain_memory_load(&publisher->memory);
+	for (int turn = 0; turn < MAX_TURNS && rc > 0; turn++)
+		rc = take_turn(publisher);
+	return rc < 0 ? rc : 0;
 }
 
 /* Noted before the first call, since Slurm may kill the hook while it waits. */
@@ -169,55 +188,64 @@ static void expect_slurms_drain(const struct publisher *publisher)
 	(void)drain_undelivered_save(&note);
 }
 
-static int publish(struct publisher *publisher)
+static bool has_business(const struct publisher *publisher)
 {
-	struct controller *controller = &publisher->controller;
-	int rc = load_faults(publisher);
-	if (rc < 0)
-		return rc;
+	return publisher->wanted[0] || publisher->memory.open || publisher->undelivered.ours[0];
+}
 
+static void begin(struct publisher *publisher, const struct config *config, const struct node *node,
+		  struct deadline deadline, struct drain_outcome *outcome)
+{
+	*outcome = (struct drain_outcome){ 0 };
+	*publisher = (struct publisher){
+		.config = config,
+		.controller = { node, config->drain.timeout_ms, deadline, "" },
+		.outcome = outcome,
+	};
 	drain_memory_load(&publisher->memory);
 	drain_undelivered_load(&publisher->undelivered);
-	if (publisher->caller == DRAIN_FOR_HOOK) {
-		if (!publisher->wanted[0])
-			return 0;
-		expect_slurms_drain(publisher);
-	} else if (!publisher->wanted[0] && !publisher->memory.open &&
-		   !publisher->undelivered.ours[0]) {
-		return 0;
+}
+
+static int end(const struct publisher *publisher, int rc)
+{
+	struct drain_outcome *outcome = publisher->outcome;
+
+	if (rc < 0) {
+		outcome->action = DRAIN_UNDELIVERED;
+		memcpy(outcome->reason, publisher->wanted, REASON_MAX);
+		(void)text_copy(outcome->detail, sizeof(outcome->detail), publisher->controller.error);
 	}
-
-	auto_close int lock = lock_take(
-		"drain", LOCK_EXCLUSIVE,
-		deadline_earlier(deadline_in(controller->timeout_ms), controller->deadline));
-	if (lock == -ETIMEDOUT)
-		return give_up(publisher, lock, "get a turn at the controller");
-
-	drain_memory_load(&publisher->memory);
-	rc = 1;
-	for (int round = 0; round < MAX_ROUNDS && rc > 0; round++)
-		rc = load_faults(publisher) ?: take_turn(publisher);
-	return rc < 0 ? rc : 0;
+	return rc;
 }
 
 int drain_publish(const struct config *config, const struct node *node, enum drain_caller caller,
 		  struct deadline deadline, struct drain_outcome *outcome)
 {
-	struct publisher publisher = {
-		.config = config,
-		.caller = caller,
-		.controller = { node, config->drain.timeout_ms, deadline, "" },
-		.outcome = outcome,
-	};
+	struct publisher publisher;
 
-	*outcome = (struct drain_outcome){ 0 };
-	int rc = publish(&publisher);
-	if (rc < 0) {
-		outcome->action = DRAIN_UNDELIVERED;
-		(void)text_copy(outcome->detail, sizeof(outcome->detail),
-				publisher.controller.error);
-	}
-	return rc;
+	begin(&publisher, config, node, deadline, outcome);
+	int rc = load_faults(&publisher);
+	if (caller == DRAIN_FOR_HOOK && !publisher.wanted[0])
+		return end(&publisher, rc);
+	if (caller == DRAIN_FOR_HOOK)
+		expect_slurms_drain(&publisher);
+	if (rc == 0 && has_business(&publisher))
+		rc = take_turns(&publisher);
+	return end(&publisher, rc);
+}
+
+int drain_preview(const struct config *config, const struct node *node, const struct faults *faults,
+		  struct deadline deadline, struct drain_outcome *outcome)
+{
+	auto_controller_state struct controller_state state = { 0 };
+	struct publisher publisher;
+	struct plan plan = { 0 };
+
+	begin(&publisher, config, node, deadline, outcome);
+	reason_from_faults(publisher.wanted, faults);
+	int rc = has_business(&publisher) ? decide(&publisher, &state, &plan) : 0;
+	outcome->changed = plan.step == PLAN_WRITE || plan.step == PLAN_RESUME;
+	return end(&publisher, rc);
 }
 
 const char *drain_action_name(enum drain_action action)

@@ -9,7 +9,6 @@
 enum drain_caller {
 	DRAIN_FOR_HOOK,	 /* has set a fault and will exit 1, whatever comes of this */
 	DRAIN_FOR_CHECK, /* anyone else: also lifts a drain whose causes are gone */
-	DRAIN_DRY_RUN,	 /* reads, and tells what DRAIN_FOR_CHECK would do */
 };
 
 enum drain_action {
@@ -32,6 +31,10 @@ struct drain_outcome {
  * makes no call. Each call gets drain.timeout, and a dead controller costs one such wait.
  */
 int drain_publish(const struct config *config, const struct node *node, enum drain_caller caller,
+		  struct deadline deadline, struct drain_outcome *outcome);
+
+/* What DRAIN_FOR_CHECK would do if the node had FAULTS. It only reads. */
+int drain_preview(const struct config *config, const struct node *node, const struct faults *faults,
 		  struct deadline deadline, struct drain_outcome *outcome);
 
 /* "none", "drained", "resumed", "kept" or "undelivered". */

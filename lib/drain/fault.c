@@ -152,3 +152,25 @@ const struct fault *faults_find(const struct faults *faults, const char *cause)
 			return &faults->items[i];
 	return NULL;
 }
+
+int faults_put(struct faults *faults, const char *cause, const char *text)
+{
+	const struct fault *known = faults_find(faults, cause);
+	if (!known)
+		return add(faults, cause, text, wall_clock_ms());
+
+	fault_text_fit(faults->items[known - faults->items].text, text);
+	return 0;
+}
+
+void faults_drop(struct faults *faults, const char *cause)
+{
+	const struct fault *known = faults_find(faults, cause);
+	if (!known)
+		return;
+
+	size_t index = (size_t)(known - faults->items);
+	free(known->cause);
+	faults->count--;
+	memmove(faults->items + index, known + 1, (faults->count - index) * sizeof(*known));
+}

@@ -50,5 +50,9 @@ void faults_free(struct faults *faults);
 /* NULL if there is none. */
 const struct fault *faults_find(const struct faults *faults, const char *cause);
 
+/* Change the list alone, as fault_set() and fault_clear() change what is stored. */
+int faults_put(struct faults *faults, const char *cause, const char *text);
+void faults_drop(struct faults *faults, const char *cause);
+
 /* Make TEXT into a fault's text. Pure. */
 void fault_text_fit(char buffer[static FAULT_TEXT_MAX], const char *text);

@@ -15,13 +15,19 @@ enum {
 	HOSTLIST_MS = 5000,
 };
 
+enum effect {
+	STORE_NOTHING,
+	STORE_STREAKS,
+	STORE_FAULTS, /* and streaks */
+};
+
 struct round {
 	const struct config *config;
 	const struct node *node;
 	enum config_when moment;
-	enum config_mode mode;
+	enum effect effect;
 	struct deadline deadline;
-	struct faults faults; /* as they stood before */
+	struct health_report *report;
 	int first_error;
 };
 
@@ -31,10 +37,26 @@ static void note(struct round *round, int rc)
 		round->first_error = rc;
 }
 
+static bool has_fault(const struct round *round, const char *cause)
+{
+	return faults_find(&round->report->standing, cause);
+}
+
+static void set_fault(struct round *round, const char *cause, const struct health_result *result)
+{
+	char text[sizeof(result->name) + sizeof(result->text) + 1];
+
+	(void)text_format(text, sizeof(text), "%s: %s", result->name, result->text);
+	if (round->effect == STORE_FAULTS)
+		note(round, fault_set(cause, "%s", text));
+	note(round, faults_put(&round->report->standing, cause, text));
+}
+
 static void clear_fault(struct round *round, const char *cause)
 {
-	if (round->mode == CONFIG_ENFORCE && faults_find(&round->faults, cause))
+	if (round->effect == STORE_FAULTS && has_fault(round, cause))
 		note(round, fault_clear(cause));
+	faults_drop(&round->report->standing, cause);
 }
 
 /* A check that has been taken out of the configuration would keep the node drained for good. */
@@ -42,9 +64,9 @@ static void clear_orphans(struct round *round)
 {
 	const struct config *config = round->config;
 
-	for (size_t i = 0; i < round->faults.count; i++) {
-		const char *cause = round->faults.items[i].cause;
-		bool orphan = text_after(cause, "check.");
+	for (size_t i = round->report->standing.count; i-- > 0;) {
+		const char *cause = round->report->standing.items[i].cause;
+		bool orphan = text_after(cause, HEALTH_CAUSE_PREFIX);
 
 		for (size_t k = 0; orphan && k < config->check_count; k++)
 			orphan = strcmp(cause, CHECK_CAUSE(&config->checks[k])) != 0;
@@ -56,7 +78,7 @@ static void clear_orphans(struct round *round)
 static bool is_due(struct round *round, const struct config_check *check)
 {
 	const char *cause = CHECK_CAUSE(check);
-	bool again = round->moment == CONFIG_WHEN_PERIODIC && faults_find(&round->faults, cause);
+	bool again = round->moment == CONFIG_WHEN_PERIODIC && has_fault(round, cause);
 	if (!(check->when & round->moment) && !again)
 		return false;
 
@@ -78,7 +100,7 @@ static unsigned extend_streak(const struct round *round, const struct config_che
 		(void)record_get_number(&record, "failures", 0, INT_MAX, &streak);
 	record_start(&record, "streak", STREAK_VERSION);
 	record_put_number(&record, "failures", ++streak);
-	if (round->mode == CONFIG_ENFORCE && state_store(STREAKS, name, &record, FILE_CACHED) < 0)
+	if (round->effect != STORE_NOTHING && state_store(STREAKS, name, &record, FILE_CACHED) < 0)
 		return check->failures;
 	return (unsigned)streak;
 }
@@ -89,7 +111,7 @@ static void pass(struct round *round, struct health_result *result)
 
 	result->verdict = HEALTH_PASSED;
 	clear_fault(round, cause);
-	if (round->mode == CONFIG_ENFORCE)
+	if (round->effect != STORE_NOTHING)
 		(void)state_remove(STREAKS, STORE_FILE_NAME(cause));
 }
 
@@ -104,10 +126,9 @@ static void fail(struct round *round, struct health_result *result)
 	if (check->on_failure == CONFIG_FAILURE_WARN) {
 		clear_fault(round, cause);
 	} else if (!periodic || result->streak >= check->failures ||
-		   faults_find(&round->faults, cause)) {
+		   has_fault(round, cause)) {
 		result->verdict = HEALTH_FAULT;
-		if (round->mode == CONFIG_ENFORCE)
-			note(round, fault_set(cause, "%s: %s", result->name, result->text));
+		set_fault(round, cause, result);
 	}
 }
 
@@ -127,9 +148,10 @@ static struct health_result conclude(struct round *round, const struct probe *pr
 	return result;
 }
 
-static void run_due(struct round *round, struct probe *probes, struct health_report *report)
+static void run_due(struct round *round, struct probe *probes)
 {
 	const struct config *config = round->config;
+	struct health_report *report = round->report;
 
 	for (size_t i = 0; i < config->check_count; i++)
 		if (is_due(round, &config->checks[i]))
@@ -146,6 +168,24 @@ static void run_due(struct round *round, struct probe *probes, struct health_rep
 	}
 }
 
+static int run_round(struct round *round)
+{
+	struct health_report *report = round->report;
+	size_t room = round->config->check_count + 1;
+	struct probe *probes = shared_alloc(room * sizeof(*probes));
+
+	report->results = calloc(room, sizeof(*report->results));
+	note(round, faults_load(&report->standing));
+	if (round->moment == CONFIG_WHEN_PERIODIC)
+		clear_orphans(round);
+	if (probes && report->results)
+		run_due(round, probes);
+	else
+		note(round, -ENOMEM);
+	shared_free(probes, room * sizeof(*probes));
+	return round->first_error;
+}
+
 static bool has_checks_for(const struct config *config, enum config_when moment)
 {
 	for (size_t i = 0; i < config->check_count; i++)
@@ -157,29 +197,24 @@ static bool has_checks_for(const struct config *config, enum config_when moment)
 int health_run(const struct config *config, const struct node *node, enum config_when moment,
 	       enum config_mode mode, struct deadline deadline, struct health_report *report)
 {
+	enum effect effect = mode == CONFIG_ENFORCE ? STORE_FAULTS : STORE_STREAKS;
+
 	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(config, moment))
 		return 0;
+	return run_round(&(struct round){ config, node, moment, effect, deadline, report, 0 });
+}
 
-	struct round round = { config, node, moment, mode, deadline, { 0 }, 0 };
-	size_t room = config->check_count + 1;
-	struct probe *probes = shared_alloc(room * sizeof(*probes));
-
-	report->results = calloc(room, sizeof(*report->results));
-	note(&round, faults_load(&round.faults));
-	if (moment == CONFIG_WHEN_PERIODIC)
-		clear_orphans(&round);
-	if (probes && report->results)
-		run_due(&round, probes, report);
-	else
-		note(&round, -ENOMEM);
-	shared_free(probes, room * sizeof(*probes));
-	faults_free(&round.faults);
-	return round.first_error;
+int health_try(const struct config *config, const struct node *node, struct deadline deadline,
+	       struct health_report *report)
+{
+	return run_round(&(struct round){ config, node, CONFIG_WHEN_PERIODIC, STORE_NOTHING,
+					  deadline, report, 0 });
 }
 
 void health_report_free(struct health_report *report)
 {
 	free(report->results);
+	faults_free(&report->standing);
 	*report = (struct health_report){ 0 };
 }
 

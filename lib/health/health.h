@@ -6,6 +6,8 @@
 #include "slurm/node.h"
 #include "sys/deadline.h"
 
+#define HEALTH_CAUSE_PREFIX "check." /* of the faults that checks set */
+
 enum health_verdict {
 	HEALTH_PASSED,
 	HEALTH_WARNING, /* failed, but with on_failure = warn or not yet often enough in a row */
@@ -26,6 +28,7 @@ struct health_report {
 	size_t count;
 	size_t faults;
 	size_t warnings;
+	struct faults standing; /* all of the node's, as they are or would be afterwards */
 };
 
 #define auto_health_report __attribute__((cleanup(health_report_free)))
@@ -38,6 +41,10 @@ struct health_report {
  */
 int health_run(const struct config *config, const struct node *node, enum config_when moment,
 	       enum config_mode mode, struct deadline deadline, struct health_report *report);
+
+/* The periodic moment as a dry run, which does not even count failures in a row. */
+int health_try(const struct config *config, const struct node *node, struct deadline deadline,
+	       struct health_report *report);
 
 void health_report_free(struct health_report *report);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "health/health.h"
 #include "health/stuck.h"
 #include "sys/units.h"
 
@@ -17,7 +18,7 @@ char *check_cause(char buffer[static CAUSE_MAX], const struct config_check *chec
 {
 	const char *title = check->head.title;
 
-	(void)text_format(buffer, CAUSE_MAX, "check.%s%s%s", check->head.section, title ? "." : "",
+	(void)text_format(buffer, CAUSE_MAX, HEALTH_CAUSE_PREFIX "%s%s%s", check->head.section, title ? "." : "",
 			  title ?: "");
 	return buffer;
 }
@@ -55,7 +56,7 @@ static void judge_silence(const struct run *run)
 	struct probe *probe = run->probe;
 
 	probe->failure[0] = '\0';
-	if (run->allowed_ms >= MIN(probe->check->timeout_ms, probe->config->deadline_ms / 2))
+	if (run->allowed_ms >= MIN(probe->check->timeout_ms, probe->config->deadline_ms / 4))
 		probe_fail(probe, "expected an answer within %s, found none",
 			   DURATION_TEXT(run->allowed_ms));
 }
