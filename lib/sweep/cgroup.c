@@ -1,70 +1,126 @@
+/*
+ * libcgroup finds the hierarchies. The groups are read on descriptors, because its walk can
+ * neither skip a subtree nor reach a v2 hierarchy without controllers, and its list of processes
+ * does not survive a group that is removed meanwhile.
+ */
 #include "sweep/cgroup.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libcgroup.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "sys/array.h"
 #include "sys/file.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 
+#define USUAL_MOUNT_POINT "/sys/fs/cgroup"
+
 enum {
-	MAX_SEARCH_DEPTH = 6,
+	MAX_DEPTH = 64,
 	PID_LIST_MAX_BYTES = 32 << 20,
 };
 
-typedef int hierarchy_visitor(const struct cgroup_mount_point *hierarchy, void *data);
-typedef int group_visitor(const char *full_path, void *data);
+/* Each returns 0 to go on. */
+typedef int hierarchy_visitor(const char *mount_point, const void *data);
+typedef int group_visitor(int parent_fd, const char *name, void *data);
 
-static int library_error(int code)
+/* Returns libcgroup's code. */
+static int start_library(void)
 {
-	return code == ECGOTHER && cgroup_get_last_errno() > 0 ? -cgroup_get_last_errno() : -EIO;
+	auto_free char *unused = NULL;
+	int code = cgroup_get_subsys_mount_point("", &unused);
+
+	return code == ECGROUPNOTINITIALIZED ? cgroup_init() : 0;
 }
 
-/* Call VISIT once for each mounted hierarchy, until it returns other than 0. */
-static int each_hierarchy(hierarchy_visitor *visit, void *data)
+/* The caller frees it. NULL if v1's freezer is not mounted. */
+static char *freezer_mount_point(void)
 {
-	struct cgroup_mount_point hierarchy;
-	char previous[sizeof(hierarchy.path)] = "";
+	char *path = NULL;
+
+	return start_library() == 0 && cgroup_get_subsys_mount_point("freezer", &path) == 0 ? path
+											    : NULL;
+}
+
+static int visit_bare_v2(hierarchy_visitor *visit, const void *data)
+{
+	struct statfs fs;
+	bool is_v2 = statfs(USUAL_MOUNT_POINT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+
+	return is_v2 ? visit(USUAL_MOUNT_POINT, data) : 0;
+}
+
+static int each_hierarchy(hierarchy_visitor *visit, const void *data)
+{
+	int code = start_library();
+	if (code == ECGROUPNOTMOUNTED)
+		return visit_bare_v2(visit, data);
+
+	struct cgroup_mount_point controller;
+	char previous[sizeof(controller.path)] = "";
 	void *handle = NULL;
 	int rc = 0;
-
-	int code = cgroup_get_controller_begin(&handle, &hierarchy);
-	if (code == ECGROUPNOTINITIALIZED && (code = cgroup_init()) == 0)
-		code = cgroup_get_controller_begin(&handle, &hierarchy);
-	for (; code == 0 && rc == 0; code = cgroup_get_controller_next(&handle, &hierarchy)) {
-		if (strcmp(hierarchy.path, previous) != 0)
-			rc = visit(&hierarchy, data);
-		(void)text_copy(previous, sizeof(previous), hierarchy.path);
+	if (code == 0)
+		code = cgroup_get_controller_begin(&handle, &controller);
+	for (; code == 0 && rc == 0; code = cgroup_get_controller_next(&handle, &controller)) {
+		if (strcmp(controller.path, previous) != 0)
+			rc = visit(controller.path, data);
+		(void)text_copy(previous, sizeof(previous), controller.path);
 	}
 	if (handle)
 		(void)cgroup_get_controller_end(&handle);
-	return rc != 0 || code == ECGEOF || code == ECGROUPNOTMOUNTED ? rc : library_error(code);
+	return rc != 0 || code == ECGEOF ? rc : -EIO;
 }
 
-/* Call VISIT for the group PATH and each below it, until it returns other than 0. */
-static int each_group(const char *controller, const char *path, enum cgroup_walk_type order,
-		      group_visitor *visit, void *data)
+/* VISIT each group directly in the group NAME, which may be gone. */
+static int each_child(int parent_fd, const char *name, group_visitor *visit, void *data)
 {
-	struct cgroup_file_info info;
-	void *handle = NULL;
-	int base_level;
-	int rc = 0;
+	auto_closedir DIR *dir = folder_open(parent_fd, name);
+	if (!dir)
+		return errno == ENOENT ? 0 : -errno;
 
-	int code = cgroup_walk_tree_begin(controller, path, 0, &handle, &info, &base_level);
-	if (code == 0)
-		code = cgroup_walk_tree_set_flags(&handle, (int)order);
-	while (code == 0 && rc == 0) {
-		if (info.type == CGROUP_FILE_TYPE_DIR)
-			rc = visit(info.full_path, data);
-		if (rc == 0)
-			code = cgroup_walk_tree_next(0, &handle, &info, base_level);
+	for (int rc = 0;;) {
+		errno = 0;
+		const struct dirent *entry = readdir(dir);
+		if (!entry)
+			return -errno;
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			rc = visit(dirfd(dir), entry->d_name, data);
+		if (rc != 0)
+			return rc;
 	}
-	if (handle)
-		(void)cgroup_walk_tree_end(&handle);
-	return code == 0 || code == ECGEOF ? rc : library_error(code);
+}
+
+struct descent {
+	group_visitor *before; /* the groups below; either may be NULL */
+	group_visitor *after;
+	void *data;
+	int depth;
+};
+
+static int descend(int parent_fd, const char *name, void *data)
+{
+	struct descent descent = *(struct descent *)data;
+	if (++descent.depth > MAX_DEPTH)
+		return -ELOOP;
+
+	int rc = descent.before ? descent.before(parent_fd, name, descent.data) : 0;
+	if (rc == 0)
+		rc = each_child(parent_fd, name, descend, &descent);
+	return rc == 0 && descent.after ? descent.after(parent_fd, name, descent.data) : rc;
+}
+
+static int each_group(const char *hierarchy, const char *path, struct descent descent)
+{
+	char full_path[PATH_MAX];
+	int rc = text_format(full_path, sizeof(full_path), "%s%s", hierarchy, path);
+
+	return rc < 0 ? rc : descend(AT_FDCWD, full_path, &descent);
 }
 
 struct pid_visit {
@@ -72,28 +128,27 @@ struct pid_visit {
 	void *data;
 };
 
-/* cgroup_get_procs() never returns if the group is removed while it reads. */
-static ssize_t load_pids(const char *full_path, const char *file, char **text)
+static ssize_t load_pids(int parent_fd, const char *group, const char *file, char **text)
 {
 	char path[PATH_MAX];
-	ssize_t length = text_format(path, sizeof(path), "%s/%s", full_path, file);
+	ssize_t length = text_format(path, sizeof(path), "%s/%s", group, file);
 
 	if (length == 0)
-		length = file_load(AT_FDCWD, path, PID_LIST_MAX_BYTES, text);
+		length = file_load(parent_fd, path, PID_LIST_MAX_BYTES, text);
 	return length == -ENOENT || length == -ENODEV || length == -EOPNOTSUPP ? 0 : length;
 }
 
-static int visit_pids(const char *full_path, void *data)
+static int visit_pids(int parent_fd, const char *name, void *data)
 {
 	const struct pid_visit *pids = data;
 	auto_free char *processes = NULL;
 	auto_free char *threads = NULL;
 
-	/* Before Linux 5.2, v2 leaves out a process whose main thread has ended. */
-	ssize_t length = load_pids(full_path, "cgroup.procs", &processes);
+	ssize_t length = load_pids(parent_fd, name, "cgroup.procs", &processes);
 	char *text = processes;
+	/* Before Linux 5.2, v2 leaves out a process whose main thread has ended. */
 	if (length == 0) {
-		length = load_pids(full_path, "cgroup.threads", &threads);
+		length = load_pids(parent_fd, name, "cgroup.threads", &threads);
 		text = threads;
 	}
 	if (length <= 0)
@@ -108,8 +163,9 @@ static int visit_pids(const char *full_path, void *data)
 int cgroup_job_each_pid(const struct cgroup_job *job, int (*visit)(pid_t pid, void *data),
 			void *data)
 {
-	return each_group(job->controller, job->path, CGROUP_WALK_TYPE_PRE_DIR, visit_pids,
-			  &(struct pid_visit){ visit, data });
+	struct pid_visit pids = { visit, data };
+
+	return each_group(job->hierarchy, job->path, (struct descent){ visit_pids, .data = &pids });
 }
 
 static int stop_at_first(pid_t pid, void *data)
@@ -124,102 +180,73 @@ int cgroup_job_populated(const struct cgroup_job *job)
 	return cgroup_job_each_pid(job, stop_at_first, NULL);
 }
 
-static int add_job(struct cgroup_jobs *jobs, const struct cgroup_job *job)
+/* Where a search for jobs has got to. */
+struct search {
+	struct cgroup_jobs *jobs;
+	struct cgroup_job group;
+};
+
+static int add_job(const struct search *search)
 {
-	struct cgroup_job *item = array_push(jobs->items, jobs->count);
-	if (!item)
+	struct cgroup_job *job = array_push(search->jobs->items, search->jobs->count);
+	if (!job)
 		return -ENOMEM;
 
-	*item = *job;
+	*job = search->group;
 	return 0;
 }
 
-static int add_unknown(struct cgroup_jobs *jobs, const struct cgroup_job *group)
+static int add_unknown(const struct search *search)
 {
-	int rc = cgroup_job_populated(group);
+	int rc = cgroup_job_populated(&search->group);
 
 	if (rc > 0) {
-		jobs->layout = CGROUP_LAYOUT_UNKNOWN;
-		(void)text_copy(jobs->unknown, sizeof(jobs->unknown), group->path);
+		search->jobs->layout = CGROUP_LAYOUT_UNKNOWN;
+		(void)text_copy(search->jobs->unknown, CGROUP_PATH_SIZE, search->group.path);
 	}
 	return rc < 0 ? rc : 0;
 }
 
-static int search(struct cgroup_jobs *jobs, int parent_fd, const char *name,
-		  const struct cgroup_job *group, int depth);
-
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_SEARCH_DEPTH
-static int classify(struct cgroup_jobs *jobs, int parent_fd, const char *name,
-		    struct cgroup_job group, int depth)
+static int search_group(int parent_fd, const char *name, void *data)
 {
-	int rc = text_append(group.path, sizeof(group.path), "/%s", name);
+	struct search search = *(struct search *)data;
+	int rc = text_append(search.group.path, CGROUP_PATH_SIZE, "/%s", name);
 	if (rc < 0)
 		return rc;
 
-	enum cgroup_place place = cgroup_path_parse(group.path, &group.name);
+	enum cgroup_place place = cgroup_path_parse(search.group.path, &search.group.name);
 	if (place == CGROUP_IN_JOB)
-		return add_job(jobs, &group);
+		return add_job(&search);
 	if (place == CGROUP_UNKNOWN)
-		return add_unknown(jobs, &group);
-	if (place == CGROUP_ABOVE_JOBS && jobs->layout == CGROUP_LAYOUT_NONE)
-		jobs->layout = CGROUP_LAYOUT_KNOWN;
-	if (place == CGROUP_OUTSIDE &&
-	    (depth >= MAX_SEARCH_DEPTH || !cgroup_path_may_lead_to_jobs(group.path)))
+		return add_unknown(&search);
+	if (place == CGROUP_OUTSIDE && !cgroup_path_may_lead_to_jobs(search.group.path))
 		return 0;
-	return search(jobs, parent_fd, name, &group, depth + 1);
+	if (place == CGROUP_ABOVE_JOBS && search.jobs->layout == CGROUP_LAYOUT_NONE)
+		search.jobs->layout = CGROUP_LAYOUT_KNOWN;
+	return each_child(parent_fd, name, search_group, &search);
 }
 
-/* The library's walk cannot skip a subtree, and a job's has hundreds of files. */
-// NOLINTNEXTLINE(misc-no-recursion)
-static int search(struct cgroup_jobs *jobs, int parent_fd, const char *name,
-		  const struct cgroup_job *group, int depth)
+/* Returns 1 if it has jobs. */
+static int search_hierarchy(const char *mount_point, const void *data)
 {
-	auto_closedir DIR *dir = folder_open(parent_fd, name);
-	if (!dir)
-		return errno == ENOENT ? 0 : -errno;
+	struct search search = *(const struct search *)data;
 
-	for (int rc = 0; rc == 0;) {
-		errno = 0;
-		const struct dirent *entry = readdir(dir);
-		if (!entry)
-			break;
-		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			rc = classify(jobs, dirfd(dir), entry->d_name, *group, depth);
-		if (rc < 0)
-			return rc;
-	}
-	return -errno;
-}
-
-/* Returns 1 if this hierarchy has jobs. */
-static int search_hierarchy(const struct cgroup_mount_point *hierarchy, void *data)
-{
-	struct cgroup_jobs *jobs = data;
-	struct cgroup_job root = { 0 };
-
-	(void)text_copy(root.controller, sizeof(root.controller), hierarchy->name);
-	int rc = search(jobs, AT_FDCWD, hierarchy->path, &root, 0);
-	return rc < 0 ? rc : jobs->count > 0;
-}
-
-static int search_freezer(const struct cgroup_mount_point *hierarchy, void *data)
-{
-	return strcmp(hierarchy->name, "freezer") == 0 ? search_hierarchy(hierarchy, data) : 0;
-}
-
-static int search_others(const struct cgroup_mount_point *hierarchy, void *data)
-{
-	return strcmp(hierarchy->name, "freezer") != 0 ? search_hierarchy(hierarchy, data) : 0;
+	int rc = text_copy(search.group.hierarchy, CGROUP_PATH_SIZE, mount_point);
+	if (rc == 0)
+		rc = each_child(AT_FDCWD, mount_point, search_group, &search);
+	return rc < 0 ? rc : search.jobs->count > 0;
 }
 
 /* On v1, proctrack/cgroup uses the freezer. Without it, task/cgroup may still have made groups. */
 int cgroup_jobs_list(struct cgroup_jobs *jobs)
 {
-	*jobs = (struct cgroup_jobs){ .layout = CGROUP_LAYOUT_NONE };
+	struct search search = { .jobs = jobs };
+	auto_free char *freezer = freezer_mount_point();
 
-	int rc = each_hierarchy(search_freezer, jobs);
+	*jobs = (struct cgroup_jobs){ .layout = CGROUP_LAYOUT_NONE };
+	int rc = freezer ? search_hierarchy(freezer, &search) : 0;
 	if (rc == 0)
-		rc = each_hierarchy(search_others, jobs);
+		rc = each_hierarchy(search_hierarchy, &search);
 	return rc < 0 ? rc : 0;
 }
 
@@ -238,9 +265,9 @@ const struct cgroup_job *cgroup_jobs_find(const struct cgroup_jobs *jobs, uint32
 	return NULL;
 }
 
-static int thaw_group(const char *full_path, void *data)
+static int thaw_group(int parent_fd, const char *name, void *data)
 {
-	auto_close int fd = open(full_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	(void)data;
 	if (fd >= 0 && file_write(fd, "freezer.state", "THAWED") == -ENOENT)
@@ -250,28 +277,28 @@ static int thaw_group(const char *full_path, void *data)
 
 void cgroup_job_thaw(const struct cgroup_job *job)
 {
-	(void)each_group(job->controller, job->path, CGROUP_WALK_TYPE_PRE_DIR, thaw_group, NULL);
+	(void)each_group(job->hierarchy, job->path, (struct descent){ .before = thaw_group });
 }
 
-static int remove_group(const char *full_path, void *data)
+static int remove_group(int parent_fd, const char *name, void *data)
 {
 	(void)data;
-	(void)rmdir(full_path);
+	(void)unlinkat(parent_fd, name, AT_REMOVEDIR);
 	return 0;
 }
 
-static int remove_from_hierarchy(const struct cgroup_mount_point *hierarchy, void *path)
+static int remove_from_hierarchy(const char *mount_point, const void *path)
 {
-	(void)each_group(hierarchy->name, path, CGROUP_WALK_TYPE_POST_DIR, remove_group, NULL);
+	(void)each_group(mount_point, path, (struct descent){ .after = remove_group });
 	return 0;
 }
 
 void cgroup_job_remove(const struct cgroup_job *job)
 {
-	(void)each_hierarchy(remove_from_hierarchy, (void *)job->path);
+	(void)each_hierarchy(remove_from_hierarchy, job->path);
 }
 
-static bool is_frozen(int proc_fd, const char *mount_point)
+static bool is_frozen(int proc_fd, const char *freezer)
 {
 	static const char label[] = "freezer:";
 	auto_free char *text = NULL;
@@ -282,32 +309,20 @@ static bool is_frozen(int proc_fd, const char *mount_point)
 	char path[PATH_MAX];
 	char state[32];
 	group += strlen(label);
-	return text_format(path, sizeof(path), "%s%s/freezer.state", mount_point,
-			   strsep(&group, "\n")) == 0 &&
+	group[strcspn(group, "\n")] = '\0';
+	return text_format(path, sizeof(path), "%s%s/freezer.state", freezer, group) == 0 &&
 	       file_read(AT_FDCWD, path, state, sizeof(state)) > 0 && !text_after(state, "THAWED");
 }
 
-struct process {
-	int proc_fd;
-	pid_t pid;
-};
-
 /* A frozen process cannot exit, so its pid cannot come to mean another. */
-static int move_to_top(const struct cgroup_mount_point *hierarchy, void *data)
-{
-	const struct process *process = data;
-	char path[PATH_MAX];
-	char pid[16];
-
-	if (strcmp(hierarchy->name, "freezer") == 0 &&
-	    is_frozen(process->proc_fd, hierarchy->path) &&
-	    text_format(path, sizeof(path), "%s/cgroup.procs", hierarchy->path) == 0 &&
-	    text_format(pid, sizeof(pid), "%d", process->pid) == 0)
-		(void)file_write(AT_FDCWD, path, pid);
-	return 0;
-}
-
 void cgroup_release_frozen(int proc_fd, pid_t pid)
 {
-	(void)each_hierarchy(move_to_top, &(struct process){ proc_fd, pid });
+	auto_free char *freezer = freezer_mount_point();
+	char path[PATH_MAX];
+	char number[16];
+
+	if (freezer && is_frozen(proc_fd, freezer) &&
+	    text_format(path, sizeof(path), "%s/cgroup.procs", freezer) == 0 &&
+	    text_format(number, sizeof(number), "%d", pid) == 0)
+		(void)file_write(AT_FDCWD, path, number);
 }

@@ -8,13 +8,13 @@
 #include "sweep/cgroup_path.h"
 
 enum {
-	CGROUP_PATH_SIZE = 512
+	CGROUP_PATH_SIZE = 384
 };
 
 struct cgroup_job {
 	struct cgroup_name name;
-	char controller[32];	     /* one of its hierarchy */
-	char path[CGROUP_PATH_SIZE]; /* within that hierarchy */
+	char hierarchy[CGROUP_PATH_SIZE]; /* its mount point */
+	char path[CGROUP_PATH_SIZE];	  /* within that */
 };
 
 enum cgroup_layout {
