@@ -2,7 +2,7 @@
 
 export BUILD
 
-.PHONY: test lint test-unit test-system fuzz demo stage test-packages compile-flags
+.PHONY: test lint test-unit test-system fuzz bench demo stage test-packages compile-flags
 
 test: test-packages
 	@tests/run
@@ -12,6 +12,10 @@ lint fuzz: test-packages
 
 test-unit test-system: test-%: test-packages
 	@tests/run $* $(FILES)
+
+bench: test-packages
+	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
+	@tests/bench/run $(TOPICS)
 
 demo:
 	@tests/lab/install-packages common
