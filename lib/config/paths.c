@@ -131,7 +131,7 @@ static const char *vet_placeholders(const char *path)
 		if (!mark[1] || !strchr("uUjn%", mark[1]))
 			return "only %u, %U, %j, %n and %% are known";
 		/* Job 23 of user1 and job 3 of user12 would share a folder. */
-		if (mark[1] != '%' && mark[2] == '%' && mark[3] != '%')
+		if (mark[1] != '%' && mark[2] == '%' && mark[3] && mark[3] != '%')
 			return "two placeholders touch, so two jobs could get the same path";
 		has_job |= mark[1] == 'j';
 	}
