@@ -16,15 +16,21 @@ cgroups_create_in() {
 }
 
 cgroups_create() {
-	local unified=/sys/fs/cgroup controller
+	local unified=/sys/fs/cgroup
 	if [[ $(cgroups_native_version) == v1 ]]; then
 		cgroups_create_in v1 /sys/fs/cgroup/freezer freezer
 		unified+=/unified
 	fi
 	[[ -e $unified/cgroup.controllers ]] || return 0
 	cgroups_create_in v2 "$unified" ''
-	for controller in $(<"$LAB/cgroup.v2/cgroup.controllers"); do
-		echo "+$controller" >"$LAB/cgroup.v2/cgroup.subtree_control"
+	cgroups_delegate "$LAB/cgroup.v2"
+}
+
+# cgroups_delegate GROUP: pass every controller of a v2 group on to its children.
+cgroups_delegate() {
+	local controller
+	for controller in $(<"$1/cgroup.controllers"); do
+		echo "+$controller" >"$1/cgroup.subtree_control"
 	done
 }
 
@@ -47,6 +53,7 @@ cgroups_vacate_root() {
 	for pid in $(<"$group/cgroup.procs"); do
 		echo "$pid" >"$group/init.scope/cgroup.procs"
 	done
+	cgroups_delegate "$group"
 }
 
 # cgroups_remove [MACHINE]: fails while the groups have members, so retry it after killing those.
