@@ -7,6 +7,7 @@
 #include "sys/scope.h"
 
 static const struct command *const commands[] = {
+	&check_command,
 	&history_command,
 	&config_command,
 	&doctor_command,

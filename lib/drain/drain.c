@@ -213,7 +213,8 @@ static int end(const struct publisher *publisher, int rc)
 	if (rc < 0) {
 		outcome->action = DRAIN_UNDELIVERED;
 		memcpy(outcome->reason, publisher->wanted, REASON_MAX);
-		(void)text_copy(outcome->detail, sizeof(outcome->detail), publisher->controller.error);
+		(void)text_copy(outcome->detail, sizeof(outcome->detail),
+				publisher->controller.error);
 	}
 	return rc;
 }

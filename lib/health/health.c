@@ -125,8 +125,7 @@ static void fail(struct round *round, struct health_result *result)
 	result->verdict = HEALTH_WARNING;
 	if (check->on_failure == CONFIG_FAILURE_WARN) {
 		clear_fault(round, cause);
-	} else if (!periodic || result->streak >= check->failures ||
-		   has_fault(round, cause)) {
+	} else if (!periodic || result->streak >= check->failures || has_fault(round, cause)) {
 		result->verdict = HEALTH_FAULT;
 		set_fault(round, cause, result);
 	}

@@ -18,8 +18,8 @@ char *check_cause(char buffer[static CAUSE_MAX], const struct config_check *chec
 {
 	const char *title = check->head.title;
 
-	(void)text_format(buffer, CAUSE_MAX, HEALTH_CAUSE_PREFIX "%s%s%s", check->head.section, title ? "." : "",
-			  title ?: "");
+	(void)text_format(buffer, CAUSE_MAX, HEALTH_CAUSE_PREFIX "%s%s%s", check->head.section,
+			  title ? "." : "", title ?: "");
 	return buffer;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 
 #include "health/probe.h"
+#include "ledger/mark.h"
 #include "ledger/register.h"
 #include "sweep/trash.h"
 #include "sys/scope.h"
@@ -43,19 +44,13 @@ static int is_full_trash_on(const char *path, void *data)
 	return stat(path, &trash) == 0 && trash.st_dev == checked->st_dev && trash_count(path) > 0;
 }
 
-/* Trash that has become a fault will not go by waiting. */
+/* What the reaper has given up on will not go by waiting. */
 static bool trash_is_going(const char *path)
 {
 	struct stat checked;
-	if (stat(path, &checked) < 0 || register_each_trash(is_full_trash_on, &checked) <= 0)
-		return false;
 
-	auto_faults struct faults faults = { 0 };
-	(void)faults_load(&faults);
-	for (size_t i = 0; i < faults.count; i++)
-		if (text_after(faults.items[i].cause, "trash."))
-			return false;
-	return true;
+	return (mark_is_set(MARK_TRASH) || mark_is_set(MARK_REAPING)) &&
+	       stat(path, &checked) == 0 && register_each_trash(is_full_trash_on, &checked) > 0;
 }
 
 /* Returns whether there is room. */
