@@ -6,7 +6,9 @@
 #include "evict/gang/gang.h"
 #include "evict/inspect.h"
 #include "evict/job.h"
+#include "evict/prepend.h"
 #include "sys/log.h"
+#include "sys/record.h"
 
 enum {
 	OPTION_JOB = EVICT_OPTION_END,
@@ -118,7 +120,10 @@ int main(int argc, char *argv[])
 		.job = { .evict = evict_options_default(), .rank = NOT_GIVEN, .size = NOT_GIVEN },
 	};
 
-	if (parse_arguments(&arguments, argc, argv) < 0)
+	int rc = prepend_arguments(&argc, &argv);
+	if (rc < 0)
+		log_error("cannot read %s: %s", PREPEND_VARIABLE, record_strerror(rc));
+	if (rc < 0 || parse_arguments(&arguments, argc, argv) < 0)
 		return EXIT_USAGE;
 	if (arguments.status_dir)
 		return inspect_status(arguments.status_dir, arguments.job.name, arguments.format);

@@ -8,6 +8,8 @@
 #include "cleanup/action.h"
 #include "cleanup/census.h"
 #include "cleanup/departure.h"
+#include "cleanup/handover.h"
+#include "cleanup/private.h"
 #include "cleanup/scope.h"
 #include "cleanup/scratch.h"
 #include "cleanup/worker.h"
@@ -15,6 +17,7 @@
 #include "ledger/lock.h"
 #include "ledger/mark.h"
 #include "ledger/register.h"
+#include "ledger/requeue.h"
 #include "sys/scope.h"
 
 #define SETUP_CAUSE "setup"
@@ -43,10 +46,12 @@ static int record(struct arrival *arrival)
 	struct job recorded;
 	int name_rc = 0;
 
-	if (ledger_find_live(job->id, &recorded) == 0 && is_same_run(&recorded, job))
+	if (ledger_find_live(job->id, &recorded) == 0 && is_same_run(&recorded, job)) {
 		*job = recorded;
-	else
+	} else {
 		name_rc = scratch_name(arrival->pass->site, job);
+		handover_plan(arrival->pass, job);
+	}
 
 	int rc = ledger_put(job);
 	if (rc < 0) {
@@ -95,7 +100,7 @@ static int settle_earlier_run(const struct debt *stored, void *data)
 
 	bool same_scratch = strcmp(earlier->scratch, arrival->job->scratch) == 0;
 	unsigned int later = earlier->duties & DUTY_OWNER;
-	if (same_scratch && earlier->uid == arrival->job->uid && earlier->keep_until_s > time(NULL))
+	if (same_scratch && earlier->uid == arrival->job->uid && job_kept_until_s(earlier) > time(NULL))
 		earlier->duties &= ~(unsigned int)DUTY_SCRATCH;
 	if (new_run_has_processes(pass, earlier))
 		later |= earlier->duties & DUTY_PROCESSES;
@@ -183,6 +188,8 @@ static int set_up(struct arrival *arrival)
 		rc = enter(arrival, CONFIG_SCOPE_USER);
 	if (rc == 0 && job->scratch[0] && pass->mode == SWEEP_ACT)
 		rc = scratch_make(pass, job, arrival->why);
+	if (rc == 0 && (rc = private_make(pass, job)) < 0)
+		return fail(arrival, rc, "write the ledger in " STATE_RUNTIME);
 	return rc == 0 ? run_actions(arrival, CONFIG_SCOPE_JOB) : rc;
 }
 
@@ -224,6 +231,8 @@ void arrival_run(struct pass *pass, struct job *job)
 	int rc = record(&arrival);
 	if (rc == 0)
 		rc = set_up_under_lock(&arrival);
+	if (rc == 0)
+		(void)requeue_note_remove(job->id);
 	conclude(&arrival, rc);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cleanup/handover.h"
 #include "cleanup/scope.h"
 #include "cleanup/scratch.h"
 #include "ledger/ledger.h"
@@ -16,6 +17,7 @@ void departure_note(struct pass *pass, struct job *job, enum job_state state)
 	if (job->state == JOB_LIVE)
 		job->ended_ms = proc_uptime_ms();
 	job->state = state;
+	job->keep_until_s = job_kept_until_s(job);
 
 	/* On a full /run, having no record is nearer the truth than having a live one. */
 	int rc = ledger_put(job);
@@ -126,7 +128,9 @@ void departure_run(struct pass *pass, struct job *job)
 {
 	auto_close int lock = lock_take(LOCK_JOB(job->id), LOCK_EXCLUSIVE, pass->deadline);
 
+	int64_t restarts = job->restarts;
 	end_in_ledger(pass, job);
+	handover_expect_return(pass, job, restarts);
 	if (!job->scratch[0])
 		(void)scratch_name(pass->site, job);
 

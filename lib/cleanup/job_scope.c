@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "cleanup/action.h"
+#include "cleanup/private.h"
 #include "cleanup/scratch.h"
 #include "cleanup/worker.h"
 #include "sys/scope.h"
@@ -55,9 +56,29 @@ static int end_processes(struct pass *pass, struct job *job, char why[static TEX
 	return 0;
 }
 
+/* A user's own mount is no reason to drain a node, and neither is a slow disk. */
+static int judge_removal(struct pass *pass, const struct job *job, const char *what, int rc,
+			 const char *why)
+{
+	const char *cause = TEXT("job.%" PRIu32 ".%s", job->id, what);
+
+	if (rc == 0)
+		pass_clear_fault(pass, cause);
+	else if (rc != -EBUSY && !worker_was_stopped(rc))
+		pass_fault(pass, cause, TEXT("job %" PRIu32 ": %s", job->id, why));
+	return rc;
+}
+
+/* Whatever the scopes: nobody could reach these once the job is over. */
+static int remove_private(struct pass *pass, struct job *job, char why[static TEXT_MAX])
+{
+	if (!setup_is_private(&job->setup))
+		return 0;
+	return judge_removal(pass, job, "private", private_discard(pass, job, why), why);
+}
+
 static int remove_scratch(struct pass *pass, struct job *job, char why[static TEXT_MAX])
 {
-	const char *cause = TEXT("job.%" PRIu32 ".scratch", job->id);
 	int64_t kept_s = job->keep_until_s - time(NULL);
 	int rc = 0;
 
@@ -67,13 +88,7 @@ static int remove_scratch(struct pass *pass, struct job *job, char why[static TE
 	}
 	if (job->scratch[0] && pass_has_scope(pass, CONFIG_SCOPE_JOB))
 		rc = scratch_discard(pass, job, why);
-
-	/* A user's own mount is no reason to drain a node, and neither is a slow disk. */
-	if (rc == 0)
-		pass_clear_fault(pass, cause);
-	else if (rc != -EBUSY && !worker_was_stopped(rc))
-		pass_fault(pass, cause, TEXT("job %" PRIu32 ": %s", job->id, why));
-	return rc;
+	return judge_removal(pass, job, "scratch", rc, why);
 }
 
 static int run_actions(struct pass *pass, struct job *job, char why[static TEXT_MAX])
@@ -91,6 +106,7 @@ void job_scope(struct pass *pass, struct job *job)
 		int (*perform)(struct pass *pass, struct job *job, char why[static TEXT_MAX]);
 	} steps[] = {
 		{ DUTY_PROCESSES, end_processes },
+		{ DUTY_PRIVATE, remove_private },
 		{ DUTY_SCRATCH, remove_scratch },
 		{ DUTY_ACTIONS, run_actions },
 	};

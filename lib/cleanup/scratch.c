@@ -69,19 +69,26 @@ static int discard(struct sweep *sweep, void *data)
 	return reaper_take(sweep, &errand->folder);
 }
 
-int scratch_discard(struct pass *pass, const struct job *job, char why[static TEXT_MAX])
+int scratch_remove_with(struct pass *pass, const struct worker *worker, const char *what, char why[static TEXT_MAX])
 {
 	const struct sweep_tally *tally = &pass->event.findings->tally;
-	struct errand errand = errand_for(pass, job);
 	char cause[TEXT_MAX];
 
-	int rc = worker_run(pass, &(struct worker){ .work = discard, .data = &errand });
+	int rc = worker_run(pass, worker);
 	if (tally->failures == 0 && tally->mounts_left > 0 && !worker_was_stopped(rc))
 		rc = -EBUSY;
 	if (rc < 0 && tally->failures > 0 && !worker_was_stopped(rc))
 		(void)worker_explain(pass, rc, why);
 	else if (rc < 0)
-		(void)text_printed(why, "cannot remove %.300s: %s", ESCAPED(job->scratch),
+		(void)text_printed(why, "cannot remove %.300s: %s", ESCAPED(what),
 				   worker_explain(pass, rc, cause));
 	return rc;
+}
+
+int scratch_discard(struct pass *pass, const struct job *job, char why[static TEXT_MAX])
+{
+	struct errand errand = errand_for(pass, job);
+	struct worker worker = { .work = discard, .data = &errand };
+
+	return scratch_remove_with(pass, &worker, job->scratch, why);
 }

@@ -1,6 +1,8 @@
 #include "ledger/job.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <time.h>
 #include <time.h>
 
 #include "sys/scope.h"
@@ -13,7 +15,7 @@ static const char *const state_names[] = {
 };
 
 /* In the order of the bits of enum job_duty. */
-static const char *const duty_names[] = { "processes", "scratch", "actions", "owner" };
+static const char *const duty_names[] = { "processes", "scratch", "actions", "owner", "private" };
 
 int64_t job_next_generation(void)
 {
@@ -39,6 +41,7 @@ void job_put(struct record *record, const struct job *job)
 			record_put(record, "duty", duty_names[bit]);
 	record_put(record, "scratch", job->scratch);
 	record_put_number(record, "keep_until_s", job->keep_until_s);
+	setup_put(record, &job->setup);
 }
 
 static int get_duties(const struct record *record, unsigned int *duties)
@@ -70,7 +73,8 @@ int job_get(const struct record *record, struct job *job)
 	    record_get_number(record, "ended_ms", 0, INT64_MAX, &job->ended_ms) < 0 ||
 	    get_duties(record, &job->duties) < 0 ||
 	    record_get_text(record, "scratch", job->scratch, sizeof(job->scratch)) < 0 ||
-	    record_get_number(record, "keep_until_s", 0, INT64_MAX, &job->keep_until_s) < 0)
+	    record_get_number(record, "keep_until_s", 0, INT64_MAX, &job->keep_until_s) < 0 ||
+	    setup_get(record, &job->setup) < 0)
 		return -EBADMSG;
 
 	job->id = (uint32_t)id;
@@ -78,6 +82,20 @@ int job_get(const struct record *record, struct job *job)
 	job->gid = (gid_t)gid;
 	job->state = (enum job_state)state;
 	return 0;
+}
+
+int64_t job_kept_until_s(const struct job *job)
+{
+	if (job->keep_until_s || job->setup.keep_ms == 0)
+		return job->keep_until_s;
+	return time(NULL) + job->setup.keep_ms / 1000 + 1;
+}
+
+char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job)
+{
+	(void)text_format(buffer, JOB_HOLDER_MAX, ".tidynode-job-%" PRIu32 ".%" PRId64, job->id,
+			  job->generation);
+	return buffer;
 }
 
 char *job_owner(char buffer[static JOB_USER_MAX], const struct job *job)

@@ -10,10 +10,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "ledger/setup.h"
+#include "ledger/state.h"
 #include "sys/record.h"
 
 enum {
 	JOB_USER_MAX = 256,
+	JOB_HOLDER_MAX = 64,
 	JOB_SLUID_MAX = 32
 };
 
@@ -33,9 +36,10 @@ enum job_duty {
 	DUTY_SCRATCH = 1 << 1,
 	DUTY_ACTIONS = 1 << 2,
 	DUTY_OWNER = 1 << 3, /* the user and idle scopes */
+	DUTY_PRIVATE = 1 << 4,
 };
 
-#define DUTY_ALL (DUTY_PROCESSES | DUTY_SCRATCH | DUTY_ACTIONS | DUTY_OWNER)
+#define DUTY_ALL (DUTY_PROCESSES | DUTY_SCRATCH | DUTY_ACTIONS | DUTY_OWNER | DUTY_PRIVATE)
 
 struct job {
 	uint32_t id;
@@ -50,7 +54,15 @@ struct job {
 	unsigned int duties;
 	char scratch[PATH_MAX]; /* "" for none */
 	int64_t keep_until_s;	/* the scratch folder stays until this time of day */
+	struct setup setup;
 };
+
+/* The file that pins a job's IPC namespace is in here. */
+#define JOB_IPC_PINS STATE_RUNTIME "/ipc"
+
+/* That file's name, and that of the root-only holder of each of the job's private folders. */
+#define JOB_HOLDER(job) job_holder((char[JOB_HOLDER_MAX]){ 0 }, (job))
+char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job);
 
 /* The generation of a run that is recorded now. */
 int64_t job_next_generation(void);
@@ -58,6 +70,9 @@ int64_t job_next_generation(void);
 /* Add JOB's fields to a record that is being written, or take them from a parsed one. */
 void job_put(struct record *record, const struct job *job);
 int job_get(const struct record *record, struct job *job);
+
+/* Until when JOB's scratch stays, if the job ends now or has ended; or 0. */
+int64_t job_kept_until_s(const struct job *job);
 
 /* The user's name, escaped, or else "uid N". The buffer lives to the end of the enclosing block. */
 #define JOB_OWNER(job) job_owner((char[JOB_USER_MAX]){ 0 }, (job))

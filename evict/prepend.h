@@ -1,0 +1,18 @@
+/*
+ * Before 23.11, Slurm lets a plugin replace a task's program but not add to its arguments. So the
+ * plugin puts ours in a variable, as a record (sys/record.h) with one entry for each.
+ */
+#pragma once
+
+#define PREPEND_VARIABLE "TIDYNODE_EVICT_PREPEND"
+#define PREPEND_KIND "tidynode-arguments"
+#define PREPEND_KEY "argument"
+enum {
+	PREPEND_VERSION = 1
+};
+
+/*
+ * If the variable is set, unset it and put its arguments after (*ARGV)[0]. They last as long as the
+ * program. Returns 0 or -errno.
+ */
+int prepend_arguments(int *argc, char ***argv);

@@ -1,0 +1,108 @@
+#include "ledger/requeue.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "ledger/setup.h"
+#include "ledger/state.h"
+#include "sys/scope.h"
+#include "sys/text.h"
+
+#define NOTES STATE_RUNTIME "/requeued"
+#define KIND "tidynode-requeue"
+enum {
+	VERSION = 1,
+	NAME_SIZE = 16,
+	MAX_AGE_S = 24 * 60 * 60, /* a node's first step may come long after the job's start */
+};
+
+/* What Slurm gives a Prolog, less what tells of one run's nodes and times. */
+static const char *const lasting_variables[] = {
+	"SLURM_CLUSTER_NAME",	  "SLURM_CONF",
+	"SLURMD_NODENAME",	  "SLURM_JOB_ID",
+	"SLURM_JOB_UID",	  "SLURM_JOB_GID",
+	"SLURM_JOB_USER",	  "SLURM_JOB_PARTITION",
+	"SLURM_JOB_WORK_DIR",	  "SLURM_JOB_RESTART_COUNT",
+	"SPANK_" SETUP_WISH_KEEP, "SPANK_" SETUP_WISH_OPT_OUT,
+};
+
+static char *file_name(char name[static NAME_SIZE], uint32_t id)
+{
+	(void)text_format(name, NAME_SIZE, "%" PRIu32, id);
+	return name;
+}
+
+static int drop_if_old(int dir_fd, const char *name, void *data)
+{
+	struct stat status;
+
+	(void)data;
+	if (fstatat(dir_fd, name, &status, 0) == 0 && time(NULL) - status.st_mtime > MAX_AGE_S)
+		(void)state_remove(NOTES, name);
+	return 0;
+}
+
+int requeue_note_put(uint32_t id)
+{
+	char name[NAME_SIZE];
+	struct record record;
+
+	record_start(&record, KIND, VERSION);
+	record_put(&record, "variable", "SLURM_SCRIPT_CONTEXT=prolog_slurmd");
+	for (size_t i = 0; i < ARRAY_SIZE(lasting_variables); i++) {
+		const char *variable = lasting_variables[i];
+		const char *value = getenv(variable);
+		char entry[PATH_MAX / 4];
+
+		if (value && text_format(entry, sizeof(entry), "%s=%s", variable, value) == 0)
+			record_put(&record, "variable", entry);
+	}
+	(void)state_each(NOTES, drop_if_old, NULL);
+	return state_store(NOTES, file_name(name, id), &record, FILE_CACHED);
+}
+
+int requeue_note_get(uint32_t id, struct requeue_note *note)
+{
+	char name[NAME_SIZE];
+	int rc = state_load(NOTES, file_name(name, id), KIND, VERSION, &note->record);
+	if (rc < 0)
+		return rc;
+
+	size_t count = 0;
+	const char *entry = NULL;
+	while (count < REQUEUE_MAX_VARIABLES &&
+	       (entry = record_next(&note->record, "variable", entry)))
+		note->environment[count++] = (char *)entry;
+	note->environment[count] = NULL;
+	return 0;
+}
+
+int requeue_note_lock(uint32_t id, struct deadline deadline)
+{
+	char name[NAME_SIZE];
+	int64_t pause_us = 0;
+
+	auto_close int notes = state_open(NOTES, STATE_EXISTING);
+	if (notes < 0)
+		return notes;
+	auto_close int fd = openat(notes, file_name(name, id), O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+
+	while (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		if (!deadline_pause(deadline, &pause_us))
+			return -ETIMEDOUT;
+	return take_fd(&fd);
+}
+
+int requeue_note_remove(uint32_t id)
+{
+	char name[NAME_SIZE];
+
+	return state_remove(NOTES, file_name(name, id));
+}

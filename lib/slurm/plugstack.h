@@ -1,0 +1,22 @@
+/* Whether plugstack.conf loads tidynode's plugin. */
+#pragma once
+
+#include <limits.h>
+
+#include "slurm/conf.h"
+
+#define PLUGSTACK_PLUGIN "spank_tidynode.so"
+
+struct plugstack {
+	char file[PATH_MAX];
+	char plugin[PATH_MAX]; /* as a line of that file or of an included one names it */
+};
+
+/*
+ * Search the stack that belongs to CONF, which was read from CONF_PATH. Returns 1 if the plugin is
+ * in it, 0 if not, or -errno if a file that could not be read might name it.
+ */
+int plugstack_find(struct plugstack *stack, const struct slurmconf *conf, const char *conf_path);
+
+/* The file NAME as Slurm finds it from the file BASE: beside that, unless it is absolute. */
+void plugstack_resolve(char path[static PATH_MAX], const char *base, const char *name);
