@@ -79,4 +79,4 @@ static void run(struct probe *probe)
 	judge(probe, status, text_escape(line, sizeof(line), first_line(output)));
 }
 
-const struct check_kind check_command = { .run = run };
+const struct check_kind command_probe = { .run = run };

@@ -80,4 +80,4 @@ static void suggest(const struct probe *probe, FILE *out)
 			      cores, count(probe, THREADS));
 }
 
-const struct check_kind check_cpus = { run, suggest };
+const struct check_kind cpus_probe = { run, suggest };

@@ -122,4 +122,4 @@ static void suggest(const struct probe *probe, FILE *out)
 	}
 }
 
-const struct check_kind check_device = { run, suggest };
+const struct check_kind device_probe = { run, suggest };

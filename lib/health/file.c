@@ -57,4 +57,4 @@ static void run(struct probe *probe)
 		probe_fail(probe, "expected a file, found: %s", strerror(errno));
 }
 
-const struct check_kind check_file = { .run = run };
+const struct check_kind file_probe = { .run = run };

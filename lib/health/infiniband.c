@@ -69,4 +69,4 @@ static void suggest(const struct probe *probe, FILE *out)
 	}
 }
 
-const struct check_kind check_infiniband = { run, suggest };
+const struct check_kind infiniband_probe = { run, suggest };

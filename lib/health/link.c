@@ -84,4 +84,4 @@ static void suggest(const struct probe *probe, FILE *out)
 	}
 }
 
-const struct check_kind check_link = { run, suggest };
+const struct check_kind link_probe = { run, suggest };

@@ -49,4 +49,4 @@ static void suggest(const struct probe *probe, FILE *out)
 			      memory.total >> 20);
 }
 
-const struct check_kind check_memory = { run, suggest };
+const struct check_kind memory_probe = { run, suggest };

@@ -128,4 +128,4 @@ static void suggest(const struct probe *probe, FILE *out)
 				      hasmntopt(entry, MNTOPT_RO) ? "no" : "yes");
 }
 
-const struct check_kind check_mount = { run, suggest };
+const struct check_kind mount_probe = { run, suggest };

@@ -9,11 +9,11 @@
 #include "sys/file.h"
 
 const struct check_kind *const check_kinds[] = {
-	[CONFIG_CHECK_MOUNT] = &check_mount,	 [CONFIG_CHECK_SPACE] = &check_space,
-	[CONFIG_CHECK_MEMORY] = &check_memory,	 [CONFIG_CHECK_CPUS] = &check_cpus,
-	[CONFIG_CHECK_LINK] = &check_link,	 [CONFIG_CHECK_INFINIBAND] = &check_infiniband,
-	[CONFIG_CHECK_PROCESS] = &check_process, [CONFIG_CHECK_FILE] = &check_file,
-	[CONFIG_CHECK_DEVICE] = &check_device,	 [CONFIG_CHECK_COMMAND] = &check_command,
+	[CONFIG_CHECK_MOUNT] = &mount_probe,	 [CONFIG_CHECK_SPACE] = &space_probe,
+	[CONFIG_CHECK_MEMORY] = &memory_probe,	 [CONFIG_CHECK_CPUS] = &cpus_probe,
+	[CONFIG_CHECK_LINK] = &link_probe,	 [CONFIG_CHECK_INFINIBAND] = &infiniband_probe,
+	[CONFIG_CHECK_PROCESS] = &process_probe, [CONFIG_CHECK_FILE] = &file_probe,
+	[CONFIG_CHECK_DEVICE] = &device_probe,	 [CONFIG_CHECK_COMMAND] = &command_probe,
 };
 
 __attribute__((format(printf, 2, 0))) static void add(char text[static FAULT_TEXT_MAX],

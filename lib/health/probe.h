@@ -31,8 +31,8 @@ struct check_kind {
 	void (*suggest)(const struct probe *probe, FILE *out);
 };
 
-extern const struct check_kind check_mount, check_space, check_memory, check_cpus, check_link,
-	check_infiniband, check_process, check_file, check_device, check_command;
+extern const struct check_kind mount_probe, space_probe, memory_probe, cpus_probe, link_probe,
+	infiniband_probe, process_probe, file_probe, device_probe, command_probe;
 
 /* In the order of enum config_check_kind. */
 extern const struct check_kind *const check_kinds[CONFIG_CHECK_COMMAND + 1];

@@ -105,4 +105,4 @@ static void suggest(const struct probe *probe, FILE *out)
 	}
 }
 
-const struct check_kind check_process = { run, suggest };
+const struct check_kind process_probe = { run, suggest };

@@ -103,4 +103,4 @@ static void suggest(const struct probe *probe, FILE *out)
 	}
 }
 
-const struct check_kind check_space = { run, suggest };
+const struct check_kind space_probe = { run, suggest };

@@ -77,7 +77,7 @@ Test(health_checks, cpus_counts_768_threads)
 	cr_assert_str_empty(failure("cpus { sockets = 2 cores = 384 threads = 768 }"));
 	cr_assert_str_eq(failure("cpus { sockets = 4 cores = 384 threads = 384 }"),
 			 "expected 4 sockets, found 2, expected 384 threads, found 768");
-	cr_assert_str_eq(suggestion(&check_cpus),
+	cr_assert_str_eq(suggestion(&cpus_probe),
 			 "cpus { sockets = 2  cores = 384  threads = 768 }\n");
 }
 
@@ -107,7 +107,7 @@ Test(health_checks, memory_is_within_the_tolerance_on_either_side)
 	cr_assert_str_not_empty(failure("memory { total = 256G }"));
 	cr_assert_str_eq(failure("memory { min_available = 8G }"),
 			 "expected 8.0 GiB available, found 4.0 GiB");
-	cr_assert_str_empty(failure("%s", suggestion(&check_memory)));
+	cr_assert_str_empty(failure("%s", suggestion(&memory_probe)));
 }
 
 Test(health_checks, link_is_up_and_fast_enough)
@@ -127,7 +127,7 @@ Test(health_checks, link_is_up_and_fast_enough)
 	cr_assert_str_eq(failure("link tun0 { min_speed = 1 }"), "expected 1 Mb/s, found no speed");
 	cr_assert_str_eq(failure("link eth1 {}"), "expected up, found down");
 	cr_assert_str_eq(failure("link eth2 {}"), "expected up, found: no such interface");
-	cr_assert_str_eq(suggestion(&check_link), "link 'eth0' { min_speed = 10000 }\n");
+	cr_assert_str_eq(suggestion(&link_probe), "link 'eth0' { min_speed = 10000 }\n");
 }
 
 Test(health_checks, infiniband_is_active_and_fast_enough)
@@ -141,7 +141,7 @@ Test(health_checks, infiniband_is_active_and_fast_enough)
 			 "expected 200 Gb/sec, found 100 Gb/sec (2X HDR)");
 	cr_assert_str_eq(failure("infiniband 'mlx5_0:2' {}"), "expected ACTIVE, found INIT");
 	cr_assert_str_eq(failure("infiniband mlx5_1 {}"), "expected ACTIVE, found: no such port");
-	cr_assert_str_eq(suggestion(&check_infiniband),
+	cr_assert_str_eq(suggestion(&infiniband_probe),
 			 "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
 }
 
@@ -154,7 +154,7 @@ Test(health_checks, device_counts_what_the_glob_matches)
 	cr_assert_str_eq(failure("device '/dev/nvidia[0-9]*' { count = 8 }"),
 			 "expected 8, found 2");
 	cr_assert_str_eq(failure("device '/dev/kfd' {}"), "expected at least 1, found 0");
-	cr_assert_str_eq(suggestion(&check_device), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
+	cr_assert_str_eq(suggestion(&device_probe), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
 }
 
 Test(health_checks, mount_goes_by_the_topmost_mount)
@@ -176,7 +176,7 @@ Test(health_checks, mount_suggests_only_lasting_mounts_of_data)
 	fake_file("/proc/self/mounts", "a /proc proc rw 0 0\nb /data ext4 rw 0 0\n"
 				       "c /data xfs ro 0 0\nd /home autofs rw 0 0\n"
 				       "e /home/alice nfs4 rw 0 0\nf /it's nfs rw 0 0\n");
-	cr_assert_str_eq(suggestion(&check_mount), "mount '/data' { type = xfs  writable = no }\n");
+	cr_assert_str_eq(suggestion(&mount_probe), "mount '/data' { type = xfs  writable = no }\n");
 }
 
 Test(health_checks, file_matches_line_by_line)
