@@ -136,16 +136,19 @@ start_session_under() {
 	assert_mess intact work
 }
 
-@test "a process in a part of Slurm's cgroups that we do not know may be a live job's" {
+@test "an unknown cgroup layout leaves the ledger no proof, and its processes alone" {
 	group=slurm_n1/allocation-7
 	on n1 test -d /sys/fs/cgroup/freezer || group=system.slice/n1_slurmstepd.scope/allocation-7
+	run_job bob n1 true
 	process=$(spawn alice n1 sleep infinity)
 	move_to_cgroup n1 "$process" "$group"
 	leave_mess alice work
 
-	job=$(run_job alice n1 true)
-
-	assert is_alive n1 "$process"
+	end_job_without_controller freeze thaw
 	assert_mess intact work
-	assert_regex "$(hook_event n1 epilog "$job" '.scopes.user | .result + .why')" '^(owed|skipped).*cgroup'
+	assert_scope "$UNKNOWN_JOB" user owed "cgroup layout.*$group"
+
+	settle_debts
+	assert_mess gone work
+	assert is_alive n1 "$process"
 }

@@ -153,7 +153,7 @@ logged() {
 		SLURM_JOB_ID=0 SLURM_JOB_UID=; do
 		for hook in prolog epilog; do
 			run run_hook n1 "$hook" "$UNKNOWN_JOB" alice "$setting"
-			assert_failure 1
+			assert_failure 2
 			assert_output --partial "${setting%=*}"
 		done
 	done

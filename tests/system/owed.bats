@@ -89,20 +89,12 @@ assert_owed_without_groups() {
 }
 
 @test "with the controller down, the job's scratch goes and the rest is owed" {
-	configure_also 'drain { timeout = 1s }'
 	leave_mess alice work
 
-	slurm_daemon stop ctl
-	run on n1 timeout $((8 * LAB_PATIENCE)) sh -ec \
-		"hook prolog $UNKNOWN_JOB alice; test -d /scratch/alice/job_*; hook epilog $UNKNOWN_JOB alice"
-	slurm_daemon start ctl
-
-	assert_success
-	refute exists n1 "/scratch/alice/job_$UNKNOWN_JOB"
+	end_job_without_controller stop start
 	assert_mess intact work
 	assert_scope "$UNKNOWN_JOB" user owed controller
 
-	configure_also
 	settle_debts
 	assert_mess gone work
 }

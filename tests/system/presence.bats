@@ -131,18 +131,12 @@ assert_kept_for() {
 }
 
 @test "with the controller silent, a user who may be here keeps everything until it answers" {
-	configure_also 'drain { timeout = 1s }'
 	leave_mess alice work
 
-	slurm_daemon freeze ctl
-	run on n1 timeout $((8 * LAB_PATIENCE)) hook epilog "$UNKNOWN_JOB" alice
-	slurm_daemon thaw ctl
-
-	assert_success
+	end_job_without_controller freeze thaw
 	assert_mess intact work
 	assert_scope "$UNKNOWN_JOB" user owed controller
 
-	configure_also
 	settle_debts
 	assert_mess gone work
 }

@@ -26,7 +26,7 @@ leave_node_idle() {
 }
 
 background_work_is_done() {
-	not on n1 pgrep --runstates D,R,S,T,t '^(tidynode|strace)' >/dev/null
+	not on n1 pgrep --runstates D,R,S,T,t '^tidy|^strace' >/dev/null
 }
 
 forget_everything() {
@@ -61,13 +61,27 @@ assert_mess() {
 # assert_scope JOB SCOPE RESULT [WHY_REGEX]: according to the event of the job's Epilog.
 assert_scope() {
 	assert_equal "$(hook_event n1 epilog "$1" ".scopes.$2.result")" "$3"
-	assert_regex "$(hook_event n1 epilog "$1" ".scopes.$2.why")" "${4-.*}"
+	assert_regex "$(hook_event n1 epilog "$1" ".scopes.$2.why")" "${4-.}"
 }
 
 # Another user's Epilog, which takes up whatever is owed.
 settle_debts() {
 	run_hook n1 epilog $((UNKNOWN_JOB + 1)) heidi
 	wait_until background_work_is_done
+}
+
+# end_job_without_controller stop|freeze start|thaw: both hooks of a job of alice's, in between.
+# They must succeed, sooner than libslurm gives up by itself, and the job's scratch must go.
+end_job_without_controller() {
+	local scratch=/scratch/alice/job_$UNKNOWN_JOB
+	configure_also 'drain { timeout = 1s }'
+	slurm_daemon "$1" ctl
+	run on n1 timeout $((8 * LAB_PATIENCE)) sh -ec \
+		"hook prolog $UNKNOWN_JOB alice; test -d $scratch; hook epilog $UNKNOWN_JOB alice"
+	slurm_daemon "$2" ctl
+	configure_also
+	assert_success
+	refute exists n1 "$scratch"
 }
 
 # fill USER FOLDER: with enough files to keep `slowly` busy for some seconds.
