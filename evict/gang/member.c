@@ -342,7 +342,9 @@ static void take_part(struct member *member)
 	if (member->report.eviction.reason != EVICTION_NONE)
 		member_evict(member, &member->report.eviction);
 	if (beat_due)
-		member->beat_due_ms = member->now_ms + member->pace.beat_ms;
+		member->beat_due_ms =
+			member->now_ms +
+			pace_beat_ms(&member->pace, member->now_ms - member->began_ms);
 	if (beat_due || member->unpublished)
 		publish(member);
 	poll_eviction(member);

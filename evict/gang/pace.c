@@ -34,6 +34,11 @@ int64_t pace_delay_ms(const struct pace *pace, int64_t since_news_ms)
 		     pace->poll_ms);
 }
 
+int64_t pace_beat_ms(const struct pace *pace, int64_t age_ms)
+{
+	return clamp(age_ms, pace->poll_ms, pace->beat_ms);
+}
+
 void pulse_count(struct pulse *pulse, const struct pace *pace, int64_t beat, int64_t now_ms)
 {
 	if (beat != 0 && beat != pulse->beat) {

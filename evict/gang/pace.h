@@ -15,6 +15,9 @@ struct pace pace_for(int size, int64_t heartbeat_timeout_ms);
 /* One piece of news makes the next likely, so polls come quickly after it and then slow down. */
 int64_t pace_delay_ms(const struct pace *pace, int64_t since_news_ms);
 
+/* The first beats come early, so that --status has figures to show. */
+int64_t pace_beat_ms(const struct pace *pace, int64_t age_ms);
+
 /* One reader's knowledge of one peer's heartbeat. */
 struct pulse {
 	int64_t beat;
