@@ -95,7 +95,7 @@ void pass_paid(const struct pass *pass, const struct debt *debt)
 
 void pass_count(struct pass *pass)
 {
-	int rc = metrics_record(&pass->event, pass->config);
+	int rc = metrics_record(&pass->event, pass->config, pass->deadline);
 
 	if (rc < 0)
 		event_add_problem(&pass->event, "cannot write the metrics: %s", strerror(-rc));

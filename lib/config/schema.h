@@ -28,14 +28,14 @@ struct config_choice {
 
 struct config_key {
 	const char *name;
-	enum config_type type;
 	size_t offset;	     /* of the field, in the section's record */
-	const char *initial; /* the default, a list's with spaces; without one, 0 means not given */
+	const char *initial; /* the default; a list's items have spaces between them */
+	const struct config_choice *choices;
+	config_vet *vet; /* for a string, or each item of a list */
+	enum config_type type;
 	bool required;
 	bool positive;	 /* 0 is refused */
 	bool needs_unit; /* a bare number could be meant as minutes or days */
-	const struct config_choice *choices;
-	config_vet *vet; /* for a string, or each item of a list */
 };
 
 /* An array in struct config, whose records begin with a struct config_head. */

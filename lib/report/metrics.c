@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "drain/fault.h"
 #include "ledger/debt.h"
@@ -15,7 +16,9 @@
 #include "sys/scope.h"
 
 enum {
-	TIME_LIMIT_MS = 2000,
+	LEAST_MS = 250, /* even after the deadline */
+	MOST_MS = 10000,
+	WRITE_LIMIT_MS = 2000,
 	TRASH_LIMIT_MS = 500,
 };
 
@@ -96,9 +99,10 @@ static int write_file(const char *path, const struct metrics *metrics)
 	return file_replace(dir_fd, strrchr(path, '/') + 1, text, length, 0644, FILE_CACHED);
 }
 
-/* Returns how many events the file now covers, -EBUSY if another is writing it, or -errno. */
-static int64_t publish_once(const struct publisher *publisher)
+/* Returns 0, -EBUSY if another is writing the file, or -errno. */
+static int publish_in_child(void *data)
 {
+	const struct publisher *publisher = data;
 	auto_close int lock = lock_take("metrics", LOCK_EXCLUSIVE, deadline_in(0));
 	if (lock < 0)
 		return lock == -ETIMEDOUT ? -EBUSY : lock;
@@ -106,48 +110,45 @@ static int64_t publish_once(const struct publisher *publisher)
 	struct metrics metrics = {
 		.config_valid = publisher->config_valid,
 		.enforcing = publisher->config->mode == CONFIG_ENFORCE,
+		.owed = count_owed(),
+		.trash = count_trash(publisher->config),
+		.faults = count_faults(),
 	};
+	/* Read under the lock, so that a counter in the file never goes back. */
 	int rc = counters_update(NULL, &metrics.counters, publisher->deadline);
-	if (rc < 0)
-		return rc;
-
-	metrics.owed = count_owed();
-	metrics.faults = count_faults();
-	metrics.trash = count_trash(publisher->config);
-	rc = write_file(publisher->config->metrics.file, &metrics);
-	return rc < 0 ? rc : metrics.counters.events;
+	return rc < 0 ? rc : write_file(publisher->config->metrics.file, &metrics);
 }
 
 /*
- * Of the hooks that end together, one writes and the others go on. The writer looks again after it
- * has let go of the lock, so it also covers whoever found the lock taken.
+ * Of the hooks that end together, one writes and the others go on. The writer looks again after the
+ * lock is free, so it also covers whoever found it taken. EVENTS is the count before it starts.
  */
-static int publish(void *data)
+static int publish(struct publisher *publisher, int64_t events)
 {
-	const struct publisher *publisher = data;
-	struct counters now;
+	for (struct counters now;; events = now.events) {
+		struct deadline limit =
+			deadline_earlier(publisher->deadline, deadline_in(WRITE_LIMIT_MS));
+		int rc = child_call(publish_in_child, publisher, limit);
+		if (rc < 0)
+			return rc == -EBUSY ? 0 : rc;
 
-	for (;;) {
-		int64_t covered = publish_once(publisher);
-		if (covered < 0)
-			return covered == -EBUSY ? 0 : (int)covered;
-
-		int rc = counters_update(NULL, &now, publisher->deadline);
-		if (rc < 0 || now.events == covered)
+		rc = counters_update(NULL, &now, publisher->deadline);
+		if (rc < 0 || now.events == events)
 			return rc;
 	}
 }
 
-int metrics_record(const struct event *event, const struct config *config)
+int metrics_record(const struct event *event, const struct config *config, struct deadline deadline)
 {
-	struct publisher publisher = { config, event->config_valid, deadline_in(TIME_LIMIT_MS) };
-	struct counters counters;
+	int64_t allowed_ms = MAX(LEAST_MS, MIN(deadline_left_ms(deadline), MOST_MS));
+	struct publisher publisher = { config, event->config_valid, deadline_in(allowed_ms) };
+	struct counters counters = {};
 
 	if (!config->metrics.enabled)
 		return 0;
 
 	/* The gauges are worth having even if the counters' disk is full. */
 	int counted = counters_update(event, &counters, publisher.deadline);
-	int published = child_call(publish, &publisher, publisher.deadline);
+	int published = publish(&publisher, counters.events);
 	return counted < 0 ? counted : published;
 }
