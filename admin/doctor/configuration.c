@@ -6,15 +6,13 @@ static void check_mode(struct audit *audit)
 {
 	if (audit->config->mode == CONFIG_ENFORCE)
 		return;
-	audit_add(
-		audit,
-		&(struct finding){
-			.name = "report-mode",
-			.problem =
-				"still in report mode: nothing is cleaned up and no node is drained",
-			.where = audit_config_file(audit),
-			.mend = "mode = enforce",
-		});
+	struct finding finding = {
+		.name = "report-mode",
+		.problem = "still in report mode: nothing is cleaned up and no node is drained",
+		.where = audit_config_file(audit),
+		.mend = "mode = enforce",
+	};
+	audit_add(audit, &finding);
 }
 
 static void check_deadline(struct audit *audit)

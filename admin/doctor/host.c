@@ -45,15 +45,13 @@ static void check_kerberos(struct audit *audit)
 	    !search_files(MOUNT_FILES, search_mentions, "sec=krb5") ||
 	    search_files(KERBEROS_FILES, keeps_tickets_elsewhere, NULL))
 		return;
-	audit_add(
-		audit,
-		&(struct finding){
-			.name = "private-beside-kerberos",
-			.problem =
-				"NFS uses Kerberos, and rpc.gssd cannot see tickets in a private /tmp",
-			.where = "/etc/krb5.conf, under [libdefaults]",
-			.mend = "default_ccache_name = KEYRING:persistent:%{uid}",
-		});
+	struct finding finding = {
+		.name = "private-beside-kerberos",
+		.problem = "NFS uses Kerberos, and rpc.gssd cannot see tickets in a private /tmp",
+		.where = "/etc/krb5.conf, under [libdefaults]",
+		.mend = "default_ccache_name = KEYRING:persistent:%{uid}",
+	};
+	audit_add(audit, &finding);
 }
 
 struct logind {
@@ -106,15 +104,13 @@ static void check_logind(struct audit *audit)
 
 	if (!logind.installed || !logind.removes_ipc)
 		return;
-	audit_add(
-		audit,
-		&(struct finding){
-			.name = "logind-removes-ipc",
-			.problem =
-				"when a user logs out, logind removes the shared memory of their jobs",
-			.where = "/etc/systemd/logind.conf.d/tidynode.conf, under [Login]",
-			.mend = "RemoveIPC=no",
-		});
+	struct finding finding = {
+		.name = "logind-removes-ipc",
+		.problem = "when a user logs out, logind removes the shared memory of their jobs",
+		.where = "/etc/systemd/logind.conf.d/tidynode.conf, under [Login]",
+		.mend = "RemoveIPC=no",
+	};
+	audit_add(audit, &finding);
 }
 
 void audit_host(struct audit *audit)

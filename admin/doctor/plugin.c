@@ -88,9 +88,7 @@ static void check_release(struct audit *audit, const struct stack *stack)
 				"%s was built for Slurm %d.%02d, and Slurm %d.%02d refuses it",
 				stack->plugin, release / 100, release % 100, audit->release / 100,
 				audit->release % 100);
-		finding_mend(
-			&finding,
-			"make clean install-plugin  # in tidynode's source, or upgrade its package");
+		finding_mend(&finding, "make clean install-plugin  # or upgrade the package");
 	}
 	audit_add(audit, &finding);
 }
@@ -101,16 +99,15 @@ void audit_plugin(struct audit *audit)
 	struct stack stack = {};
 
 	resolve(stack.file, audit->slurm_file, configured ? configured : "plugstack.conf");
-	if (search_file(stack.file, names_plugin, &stack))
+	if (search_file(stack.file, names_plugin, &stack)) {
 		check_release(audit, &stack);
-	else if (audit->config && audit->config->private.enabled)
-		audit_add(
-			audit,
-			&(struct finding){
-				.name = "private-without-plugin",
-				.problem =
-					"private is configured, but without the plugin no job gets it",
-				.where = stack.file,
-				.mend = PLUGIN_LINE,
-			});
+	} else if (audit->config && audit->config->private.enabled) {
+		struct finding finding = {
+			.name = "private-without-plugin",
+			.problem = "private is configured, but without the plugin no job gets it",
+			.where = stack.file,
+			.mend = PLUGIN_LINE,
+		};
+		audit_add(audit, &finding);
+	}
 }

@@ -17,7 +17,7 @@ static void check_prolog(struct audit *audit)
 	if (!slurmconf_prolog_at_alloc(&audit->slurm))
 		audit_add_missing_item(
 			audit, "no-alloc",
-			"PrologFlags lacks Alloc, so the Epilog must ask the controller who is here",
+			"PrologFlags lacks Alloc, so each Epilog must call the controller",
 			"PrologFlags", "Alloc");
 	if (!slurmconf_has_flag(&audit->slurm, "SchedulerParameters", "nohold_on_prolog_fail"))
 		audit_add_missing_item(
@@ -123,24 +123,20 @@ static bool makes_controller(const struct slurmconf_entry *entry, const char *ho
 
 static void check_logins(struct audit *audit)
 {
+	struct finding finding = {
+		.name = "logins-on-controller",
+		.problem = "this is a controller, and a user's logins end with their last job here",
+		.where = audit_config_file(audit),
+		.mend = "logins = keep",
+	};
 	char host[HOST_NAME_MAX + 1] = "";
+	bool is_controller = false;
 
-	if (audit->config->logins == CONFIG_LOGINS_KEEP || gethostname(host, sizeof(host)) < 0)
-		return;
-	for (size_t i = 0; i < audit->slurm.count; i++) {
-		if (!makes_controller(&audit->slurm.entries[i], host))
-			continue;
-		audit_add(
-			audit,
-			&(struct finding){
-				.name = "logins-on-controller",
-				.problem =
-					"this is a controller, and a user's logins end with their last job here",
-				.where = audit_config_file(audit),
-				.mend = "logins = keep",
-			});
-		return;
-	}
+	(void)gethostname(host, sizeof(host) - 1);
+	for (size_t i = 0; i < audit->slurm.count; i++)
+		is_controller |= makes_controller(&audit->slurm.entries[i], host);
+	if (is_controller && audit->config->logins == CONFIG_LOGINS_KILL)
+		audit_add(audit, &finding);
 }
 
 void audit_slurm_settings(struct audit *audit)

@@ -157,23 +157,15 @@ static void add_scopes(const struct rows *rows)
 	}
 }
 
-static void add_troubles(const struct rows *rows)
+/* Failed checks, drains and resumes are among these. */
+static void add_problems(const struct rows *rows)
 {
 	const json_t *problems = json_object_get(rows->event, "problems");
-	const json_t *checks = json_object_get(rows->event, "checks");
-	char what[2 * EVENT_TEXT_MAX];
 
-	for (size_t i = 0; i < json_array_size(checks); i++) {
-		const json_t *check = json_array_get(checks, i);
-
-		(void)text_format(what, sizeof(what), "%s: %s", text_at(check, "check"),
-				  text_at(check, "text"));
-		add_row(rows, rows->user, COLOUR_WARNING, text_at(check, "verdict"), what);
-	}
 	for (size_t i = 0; i < json_array_size(problems); i++) {
 		const char *problem = json_string_value(json_array_get(problems, i));
 
-		add_row(rows, rows->user, COLOUR_BAD, "problem", problem ? problem : "");
+		add_row(rows, rows->user, COLOUR_WARNING, "noted", problem ? problem : "");
 	}
 }
 
@@ -197,5 +189,5 @@ void rows_add(struct table *table, const json_t *event)
 		add_row(&rows, rows.user, COLOUR_NONE, rows.pretends ? "would remove" : "removed",
 			"nothing");
 	add_scopes(&rows);
-	add_troubles(&rows);
+	add_problems(&rows);
 }

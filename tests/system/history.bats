@@ -44,7 +44,7 @@ jobs_in() {
 		2026-03-01 14:00:00  812  alice  epilog  killed      process 4411 (a.out)
 		2026-03-01 14:00:00  812  alice  epilog  owed        user scope: no answer
 		2026-03-01 14:01:00    9  alice  epilog  would kill  process 4411 (a.out)
-		2026-03-01 14:01:00    9  alice  epilog  problem     oh?[2J
+		2026-03-01 14:01:00    9  alice  epilog  noted       oh?[2J
 		2026-03-01 14:03:00   10  alice  epilog  removed     nothing
 		2026-03-01 14:04:00   11  alice  epilog  killed      process 4411 (a.out)
 		2026-03-01 14:04:00   11  alice  epilog  removed     1499 more processes, not named in the log
