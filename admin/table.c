@@ -26,15 +26,15 @@ static size_t count_columns(const struct table *table)
 	return count;
 }
 
-static void widen(struct table_column *column, const char *text)
+static void widen(int *width, const char *text)
 {
-	if ((int)strlen(text) > column->width)
-		column->width = (int)strlen(text);
+	if ((int)strlen(text) > *width)
+		*width = (int)strlen(text);
 }
 
 void table_cell(struct table *table, enum colour colour, const char *format, ...)
 {
-	struct table_column *column = &table->columns[table->count % count_columns(table)];
+	size_t column = table->count % count_columns(table);
 	char *text = NULL;
 	va_list arguments;
 
@@ -50,8 +50,8 @@ void table_cell(struct table *table, enum colour colour, const char *format, ...
 		return;
 	}
 	*cell = (struct table_cell){ text, colour };
-	widen(column, column->heading);
-	widen(column, text);
+	widen(&table->widths[column], table->columns[column].heading);
+	widen(&table->widths[column], text);
 }
 
 /* Padding is put off until text follows it, so that no line ends in blanks. */
@@ -62,7 +62,7 @@ static void print_row(const struct table *table, const struct table_cell *cells,
 	for (size_t i = 0; i < count; i++) {
 		const struct table_column *column = &table->columns[i];
 		const char *text = cells ? cells[i].text : column->heading;
-		int spare = column->width - (int)strlen(text);
+		int spare = table->widths[i] - (int)strlen(text);
 
 		padding += column->alignment == TABLE_RIGHT ? spare : 0;
 		for (; *text && padding > 0; padding--)

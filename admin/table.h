@@ -1,7 +1,7 @@
 /*
  * Aligned tables on standard output:
  *
- *	struct table table = { .columns = { { "JOB", TABLE_RIGHT }, { "USER" } } };
+ *	struct table table = { .columns = { { "JOB", TABLE_RIGHT }, { "USER", TABLE_LEFT } } };
  *	table_cell(&table, COLOUR_NONE, "%u", job_id);
  *	table_cell(&table, COLOUR_NONE, "%s", ESCAPED(user));
  *	rc = table_print(&table);
@@ -24,11 +24,11 @@ enum table_alignment {
 struct table_column {
 	const char *heading;
 	enum table_alignment alignment;
-	int width; /* at least; grows with the cells */
 };
 
 struct table {
 	struct table_column columns[TABLE_MAX_COLUMNS];
+	int widths[TABLE_MAX_COLUMNS];
 	struct table_cell *cells;
 	size_t count;
 	bool headed; /* the headings have been printed */
