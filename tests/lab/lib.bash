@@ -29,14 +29,13 @@ wait_until() {
 		limit=$2
 		shift 2
 	fi
-	local deadline=$((SECONDS + limit * LAB_PATIENCE)) pause=0.02
+	local deadline=$((SECONDS + limit * LAB_PATIENCE)) tries=0
 	until "$@"; do
 		if ((SECONDS > deadline)); then
 			echo "gave up waiting for: $*" >&2
 			return 1
 		fi
-		sleep "$pause"
-		pause=0.1
+		sleep "$((tries < 10 ? ++tries * 2 : 20))e-2"
 	done
 }
 

@@ -37,7 +37,7 @@ start_session_under() {
 
 @test "a process that ignores SIGTERM goes, and a stopped one gets to handle it" {
 	stubborn=$(spawn alice n1 env --ignore-signal=TERM sleep infinity)
-	stopped=$(spawn alice n1 bash -c 'trap "touch ~/handled; exit" TERM; kill -STOP $$; sleep 1000')
+	stopped=$(spawn alice n1 bash -c 'trap "echo >~/handled; exit" TERM; kill -STOP $$; sleep 1000')
 	wait_until on n1 pgrep --session "$stopped" --runstates T
 	configure_also "processes { grace = $((3 * LAB_PATIENCE))s }"
 

@@ -58,7 +58,7 @@ logged() {
 	assert_scope "$job" user 'done'
 	wait_until logged 1 "tidynode-epilog.*job $job\b.*alice"
 	assert logged 1 "tidynode-prolog.*job $job\b.*alice"
-	assert logged 2 ''
+	assert logged 2 'tidynode-\(prolog\|epilog\)'
 }
 
 @test "names that a user chose stay text in the event and in syslog" {

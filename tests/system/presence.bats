@@ -105,7 +105,7 @@ assert_kept_for() {
 
 @test "a job that starts while its owner's processes are being ended loses nothing" {
 	configure_also 'processes { grace = 4s }'
-	spawn alice n1 bash -c 'trap "touch ~/signalled" TERM; touch /tmp/up; while :; do sleep 1; done'
+	spawn alice n1 bash -c 'trap "echo >~/signalled" TERM; touch /tmp/up; while :; do sleep 1; done'
 	wait_until exists n1 /tmp/up
 	rm -f "$LAB/home/alice/signalled"
 	spawn root n1 hook epilog "$UNKNOWN_JOB" alice
@@ -148,7 +148,7 @@ assert_kept_for() {
 	other=$(allocate bob n1)
 
 	job=$(run_job alice n1 true)
-	assert_scope "$job" idle skipped
+	assert_regex "$(hook_event n1 epilog "$job" .scopes.idle.why)" "job $other is here"
 	refute on n1 test -s /proc/sys/vm/drop_caches
 	refute exists n1 /tmp/idle
 

@@ -10,6 +10,7 @@ setup_file() {
 }
 
 @test "the Epilog ends neither itself nor its slurmstepd, and does not count as the user's job" {
+	configure_also 'idle { drop_caches = yes }'
 	other=$(queue_job alice n1)
 	job=$(start_job alice n1)
 	wait_for_start "$other"
