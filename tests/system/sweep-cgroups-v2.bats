@@ -1,0 +1,1 @@
+sweep-cgroups.bats

@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# bats file_tags=host
+# Processes in Slurm's cgroups, which the tests make in the kernel's real hierarchies. The link to
+# this file runs it on v2 also where the host has both versions.
+
+load lib/common
+load lib/sweep
+
+if [[ ${BATS_TEST_FILENAME##*/} == *v2* ]]; then
+	CGROUP=v2
+fi
+if [[ $CGROUP == v1 ]]; then
+	TOP=slurm_n1 JOBS=slurm_n1/uid_2001 LISTED_UID=2001
+else
+	TOP=system.slice/n1_slurmstepd.scope JOBS=$TOP LISTED_UID=-1
+fi
+JOB_7=$JOBS/job_7
+JOB_8=$JOBS/job_8
+
+@test "a process inside another job stays, even if its main thread has ended" {
+	start_sleeper alice "$JOB_8/step_0"
+	start_headless alice "$JOB_8/step_1"
+	sweep processes alice
+	assert_total ''
+	assert_line 'process, may belong to a live job: litter'
+	assert_equal "$(count_alive alice)" 2
+}
+
+@test "a frozen process goes, and its neighbour stays frozen" {
+	local bobs
+	start_sleeper alice cold/inner
+	bobs=$(start_sleeper bob cold/inner)
+	freeze cold
+	sweep processes alice
+	assert_total process=1
+	assert_equal "$(count_alive alice)" 0
+	assert is_alive n1 "$bobs"
+	on n1 grep -qrE 'FROZEN|frozen 1' --include freezer.state --include cgroup.events \
+		"$(hierarchy)/cold/inner"
+}
+
+@test "a job's cgroup is emptied whatever the uid, and removed; another job's is not" {
+	local other
+	start_sleeper alice "$JOB_7/step_0/user"
+	start_sleeper root "$JOB_7/step_1"
+	start_headless bob "$JOB_7/step_2"
+	other=$(start_sleeper alice "${JOB_7}7/step_0")
+	assert_dry_run_foretells job 7
+	assert_total process=3
+	refute exists n1 "$(hierarchy)/$JOB_7"
+	assert is_alive n1 "$other"
+}
+
+@test "a suspended job is thawed, so that it gets its SIGTERM" {
+	start_sleeper alice "$JOB_7/step_0"
+	freeze "$JOB_7/step_0"
+	sweep -g "$FOR_EVER" job 7
+	assert_total process=1
+}
+
+@test "a process that keeps forking and exiting goes from a job's cgroup" {
+	start_in_group "$JOB_7" 'litter hopper'
+	sweep -q -g 0 job 7
+	assert_success
+	wait_until -t 10 eval 'not exists n1 "$(hierarchy)/$JOB_7" || is_empty "$JOB_7"'
+}
+
+@test "inside the job, the sweep spares slurmstepd and its own kin, but no impostor" {
+	local stepd kin impostor
+	on n1 cp /bin/sleep /tmp/slurmstepd
+	stepd=$(spawn root n1 /tmp/slurmstepd infinity)
+	impostor=$(spawn alice n1 /tmp/slurmstepd infinity)
+	wait_until eval '(($(on n1 pgrep --count slurmstepd) == 2))'
+	join_group "$stepd" "$JOB_7/step_extern/slurm"
+	join_group "$impostor" "$JOB_7/hook"
+	kin=$(start_sleeper root "$JOB_7/hook")
+
+	run by root "echo 0 >$(hierarchy)/$JOB_7/hook/cgroup.procs; sweep job 7; echo alive"
+	assert_total process=1
+	assert_line alive
+	assert is_alive n1 "$stepd"
+	assert is_alive n1 "$kin"
+	refute is_alive n1 "$impostor"
+}
+
+@test "jobs are listed with their uid, and whether anything runs in them" {
+	sweep jobs
+	assert_line 'layout none'
+
+	by root "mkdir -p $(hierarchy)/{$JOB_8/step_0,$TOP/system,$TOP/empty}"
+	start_sleeper alice "$JOB_7/step_0/user/task_0"
+	sweep jobs
+	assert_line 'layout known'
+	assert_line "/$JOB_7 uid=$LISTED_UID populated=1"
+	assert_line "/$JOB_8 uid=$LISTED_UID populated=0"
+}
+
+@test "a process in a part of Slurm's tree that we cannot place makes the layout unknown" {
+	start_sleeper alice "$TOP/allocation-7/step_0"
+	sweep jobs
+	assert_line "layout unknown /$TOP/allocation-7"
+}

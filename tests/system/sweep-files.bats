@@ -1,0 +1,183 @@
+#!/usr/bin/env bats
+# bats file_tags=host
+# The walk of a file tree.
+
+load lib/common
+load lib/sweep
+
+DAY=86400
+
+@test "each kind of entry of the user goes, whatever its name and mode" {
+	by alice 'cd /var/tmp; mkdir -p closed/inner; mkfifo fifo; ln -s /nowhere link
+		touch -- .hidden -dash $'"'new\nline'"' closed/inner/file; chmod 0 closed/inner closed'
+	assert_dry_run_foretells files alice /var/tmp
+	assert_total 'file=6 folder=2'
+	assert_tree /var/tmp
+}
+
+@test "other owners' entries stay, and the user's folders around them" {
+	by alice 'mkdir -m 777 /tmp/alices; touch /tmp/alices/own'
+	by bob 'mkdir -m 777 /tmp/bobs; touch /tmp/alices/bobs'
+	by alice 'touch /tmp/bobs/alices'
+	assert_dry_run_foretells files alice /tmp
+	assert_total file=2
+	assert_line 'folder, not empty: /tmp/alices'
+	assert_tree /tmp alices alices/bobs bobs
+}
+
+@test "another's folder is searched only if the user can enter it" {
+	by root 'cd /var/tmp; install -d -o bob -g bob -m 770 closed listed
+		install -d -o bob -g alice -m 710 group; setfacl -m u:alice:x listed
+		for folder in *; do install -o alice /dev/null $folder/file; done'
+	sweep files alice /var/tmp
+	assert_tree /var/tmp closed closed/file group listed
+}
+
+@test "what matches keep stays, a folder with all in it" {
+	by alice 'mkdir -p /tmp/krb5cc_dir /tmp/other; touch /tmp/{krb5cc_1,krb5cc_dir/tkt,other/x}'
+	sweep -k 'krb5cc_*' files alice /tmp
+	assert_tree /tmp krb5cc_1 krb5cc_dir krb5cc_dir/tkt
+}
+
+@test "with directories = no, folders are emptied and stay" {
+	by alice 'mkdir -p /tmp/a/b; touch /tmp/a/b/file'
+	sweep -d files alice /tmp
+	assert_tree /tmp a a/b
+}
+
+@test "subordinate ids are the user's only when asked for, and never over an account" {
+	by root 'echo alice:100000:65536 >/etc/subuid; install -o 100005 /dev/null /tmp/contained'
+	sweep files alice /tmp
+	assert_total ''
+	sweep -s files alice /tmp
+	assert_total file=1
+
+	by root 'echo alice:2002:1 >/etc/subuid; install -o bob /dev/null /tmp/bobs'
+	sweep -s files alice /tmp
+	assert_failure
+	assert_tree /tmp bobs
+}
+
+@test "old files go by age, but not those unpacked from an old archive or another's" {
+	by alice 'touch -d 2001-01-01 /tmp/unpacked; touch -d "10 days" /tmp/dated-ahead'
+	by bob 'touch /tmp/bobs'
+	sweep -t "$EPOCHSECONDS" -m $((7 * DAY)) age alice /tmp
+	assert_total ''
+	sweep -t $((EPOCHSECONDS + 8 * DAY)) -m $((7 * DAY)) age alice /tmp
+	assert_tree /tmp bobs
+}
+
+@test "a walk does not make a folder look used" {
+	by bob 'mkdir /var/tmp/bobs; touch -a -d 2001-01-01 /var/tmp/bobs'
+	sweep files alice /var/tmp
+	OLD_KERNEL=ENOSYS sweep files alice /var/tmp
+	assert_regex "$(on n1 stat -c %x /var/tmp/bobs)" ^2001
+}
+
+assert_stops_at_links_and_mounts() {
+	by alice 'mkdir -p /var/tmp/{precious,swept/{bind,stuck,stale}}; cd /var/tmp
+		touch precious/file swept/bound-file; ln -s ../precious swept/link'
+	by root 'cd /var/tmp/swept; mount --bind ../precious bind; stuck-mount stuck
+		mount --bind ../precious/file bound-file; kill -KILL $(stuck-mount stale)'
+	sweep files alice /var/tmp/swept
+	assert_total file=1
+	assert_line 'mounts left 4'
+	assert_tree /var/tmp/precious file
+}
+
+@test "no symbolic link is followed and no mount crossed, alive or dead" {
+	assert_stops_at_links_and_mounts
+}
+
+@test "the same without openat2" {
+	OLD_KERNEL=ENOSYS assert_stops_at_links_and_mounts
+	assert grep -q 'openat2.*INJECTED' "$LAB/n1/var/log/strace"
+}
+
+@test "the same where seccomp refuses openat2" {
+	OLD_KERNEL=EPERM assert_stops_at_links_and_mounts
+}
+
+@test "a swept folder may be root's link, but not one that a user could make" {
+	by root 'ln -s var/tmp /by-root'
+	by alice 'touch /var/tmp/file /home/alice/precious; ln -s /home/alice /tmp/by-alice'
+	sweep files alice /tmp/by-alice
+	assert_failure
+	assert exists n1 /home/alice/precious
+	sweep files alice /by-root
+	assert_line 'file, removed: /var/tmp/file'
+}
+
+@test "a failure is counted and named, and the rest still goes" {
+	by alice 'cd /var/tmp; mkdir folder; touch folder/{a,stuck,z}'
+	on n1 chattr +i /var/tmp/folder/stuck
+	sweep files alice /var/tmp
+	assert_failure
+	assert_line 'failures 1, first /var/tmp/folder/stuck: Operation not permitted'
+	assert_tree /var/tmp folder folder/stuck
+}
+
+@test "any depth and width goes, with few descriptors" {
+	by alice 'cd /tmp; litter files 6000 3000; mkdir wide; (cd wide; litter files 3000 1)
+		for chain in {1..4}; do mkdir chain$chain; (cd chain$chain; litter chain 2500); done'
+	run on n1 prlimit --nofile=300 sweep -q files alice /tmp
+	assert_total 'file=19000 folder=13007'
+	assert_tree /tmp
+}
+
+@test "a path too long to show loses its middle" {
+	by alice "cd /tmp; for _ in {1..50}; do mkdir $(printf %0100d 0); cd 0*; done; : >file"
+	sweep files alice /tmp
+	assert_total 'file=1 folder=50'
+	assert_line --index 0 --regexp '^file, removed: /tmp/\.\.\.(/0+)+/file$'
+}
+
+@test "a deep tree goes without openat2" {
+	by alice 'cd /tmp; litter chain 50'
+	OLD_KERNEL=ENOSYS sweep -q files alice /tmp
+	assert_total 'file=50 folder=50'
+}
+
+@test "no thread is started for a few files, or when none can be" {
+	by alice 'cd /tmp; litter files 20 10'
+	run on n1 strace --follow-forks --trace clone,clone3 sweep -q files alice /tmp
+	refute_output --partial clone
+
+	by alice 'cd /tmp; litter files 3000 100'
+	run on n1 strace --trace clone,clone3 --inject clone,clone3:error=EAGAIN \
+		sweep -q files alice /tmp
+	assert_total 'file=3000 folder=30'
+}
+
+@test "a folder that becomes a link after it was listed is not followed" {
+	by alice 'mkdir /tmp/folder; touch /tmp/first /home/alice/precious'
+	sweep -x 'rmdir /tmp/folder; ln -s /home/alice /tmp/folder' files alice /tmp
+	assert_success
+	assert exists n1 /home/alice/precious
+}
+
+@test "a deep folder that is moved away does not lead the walk out of the tree" {
+	local deep
+	deep=/tmp/swept$(printf '/d%.0s' {1..40})
+	by alice "mkdir -p $deep/{a,b,c} /tmp/outside/{a,b,c}; touch $deep/{a,b,c}/file
+		touch /tmp/outside/{a,b,c}/precious"
+	sweep -x "mv \$(find $deep -empty -type d) /tmp/outside/moved" files alice /tmp/swept
+	assert_output --partial 'Stale file handle'
+	assert_tree /tmp/outside a a/precious b b/precious c c/precious moved
+
+	sweep files alice /tmp/swept
+	assert_tree /tmp/swept
+}
+
+@test "a user who races the sweep makes it remove nothing outside the tree" {
+	on n1 race-sweep "${SEED-1}" 25
+}
+
+@test "the same without openat2, by a racing user" {
+	on n1 race-sweep "${SEED-1}" 5 \
+		strace -f -o /dev/null --seccomp-bpf --trace openat2 --inject openat2:error=ENOSYS
+}
+
+@test "on random trees, the sweep and its dry run agree with a simple model" {
+	on n1 model-sweep "${SEED-1}" 120
+}
