@@ -7,10 +7,8 @@
 #include "sys/scope.h"
 
 static const struct command *const commands[] = {
-	&check_command,
-	&history_command,
-	&config_command,
-	&doctor_command,
+	&status_command,  &clean_command,  &check_command,
+	&history_command, &config_command, &doctor_command,
 };
 
 static void print_help(FILE *out)

@@ -47,7 +47,13 @@ static struct resident *find_or_add(struct census *census, uint32_t id, const ch
 
 static int add_record(const struct job *job, void *data)
 {
-	struct resident *resident = find_or_add(data, job->id, job->sluid);
+	const struct survey *survey = data;
+	const struct job *over = survey->pass->over;
+	if (over && job->id == over->id && job->generation <= over->generation &&
+	    job->state == JOB_LIVE)
+		return 0;
+
+	struct resident *resident = find_or_add(survey->census, job->id, job->sluid);
 	if (!resident)
 		return -ENOMEM;
 
@@ -144,7 +150,7 @@ static int look_around(struct survey *survey)
 {
 	struct census *census = survey->census;
 
-	int rc = ledger_each(LEDGER_ANY_JOB, add_record, census);
+	int rc = ledger_each(LEDGER_ANY_JOB, add_record, survey);
 	if (rc == 0 && survey->depth != CENSUS_LEDGER) {
 		add_stepds(survey);
 		rc = add_cgroups(survey);
@@ -208,7 +214,7 @@ int census_take(const struct pass *pass, enum census_depth depth, struct census 
 
 	for (size_t index = 0; index < census->count; index++) {
 		struct resident *resident = &census->residents[index];
-		resident->own = resident->id && resident->id == pass->hook_job_id;
+		resident->own = pass->over && resident->id == pass->over->id;
 		resident->asked_ms = asked_ms;
 		resident->half_blind = census->blind_spot[0];
 	}

@@ -131,6 +131,7 @@ void departure_run(struct pass *pass, struct job *job)
 	int64_t restarts = job->restarts;
 	end_in_ledger(pass, job);
 	handover_expect_return(pass, job, restarts);
+	pass->over = job;
 	if (!job->scratch[0])
 		(void)scratch_name(pass->site, job);
 

@@ -24,16 +24,10 @@ static void review_end(struct review *review)
 
 #define auto_review __attribute__((cleanup(review_end)))
 
-static bool shows_no_life(const struct resident *resident)
-{
-	return resident && resident->recorded && resident_is_silent(resident) &&
-	       !(resident->half_blind && resident->in_cgroup);
-}
-
 static bool any_shows_no_life(const struct census *census)
 {
 	for (size_t index = 0; index < census->count; index++)
-		if (shows_no_life(&census->residents[index]))
+		if (resident_shows_no_life(&census->residents[index]))
 			return true;
 	return false;
 }
@@ -60,11 +54,12 @@ static void end_lost_job(struct pass *pass, const struct job *record)
 static int end_if_lost(const struct job *record, void *data)
 {
 	struct review *review = data;
+	const struct resident *signs = census_find(&review->census, record->id, "");
 	const struct resident *word = census_find(&review->answer, record->id, "");
 
 	/* A run that was recorded after we asked is not in the answer either. */
 	if (record->state != JOB_LIVE || record->generation >= review->begun_us || !word ||
-	    word->word != WORD_GONE || !shows_no_life(census_find(&review->census, record->id, "")))
+	    word->word != WORD_GONE || !signs || !resident_shows_no_life(signs))
 		return 0;
 
 	review->lost++;

@@ -35,6 +35,12 @@ bool resident_is_silent(const struct resident *resident)
 	return resident->stepd_started_ms == RESIDENT_NEVER && !resident->of_other_slurmd;
 }
 
+bool resident_shows_no_life(const struct resident *resident)
+{
+	return resident->recorded && resident_is_silent(resident) &&
+	       !(resident->half_blind && resident->in_cgroup);
+}
+
 bool resident_is_unrecorded(const struct resident *resident)
 {
 	return !resident->recorded && resident_is_live(resident);

@@ -24,7 +24,7 @@ struct resident {
 
 	bool recorded;	  /* a run of it is live in the ledger */
 	bool ending;	  /* an Epilog is at its job scope */
-	bool own;	  /* we are that Epilog */
+	bool own;	  /* we are cleaning up after it */
 	int64_t ended_ms; /* when its last Epilog began */
 
 	bool in_cgroup;		  /* its cgroup has a process */
@@ -40,6 +40,9 @@ bool resident_is_live(const struct resident *resident);
 
 /* Whether nothing of it runs that Slurm still looks after. */
 bool resident_is_silent(const struct resident *resident);
+
+/* Whether only its record speaks for it, so that the controller's word would settle it. */
+bool resident_shows_no_life(const struct resident *resident);
 
 /* Whether it is live although no Prolog recorded it. */
 bool resident_is_unrecorded(const struct resident *resident);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <time.h>
-#include <time.h>
 
 #include "sys/scope.h"
 #include "sys/text.h"

@@ -1,0 +1,9 @@
+/* The state of the node, as the document that `tidynode status --json` prints. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cleanup/pass.h"
+
+/* A new reference, or NULL without memory. It changes nothing and makes no call to the controller. */
+json_t *survey_take(const struct pass *pass);
