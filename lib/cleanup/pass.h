@@ -22,11 +22,11 @@ struct pass {
 	struct event event;
 	struct pass_audience audience;
 
-	uint32_t hook_job_id; /* in a hook, the job that Slurm started it for; else 0 */
-	bool prolog_missed;   /* that job has no record, so others may have none either */
+	uint32_t hook_job_id;	/* in a hook, the job that Slurm started it for; else 0 */
+	bool prolog_missed;	/* that job has no record, so others may have none either */
 	const struct job *over; /* a run that is over, whatever the ledger says; or NULL */
-	bool faulted;	      /* it met a reason to drain */
-	bool new_fault;	      /* one that was not known before */
+	bool faulted;		/* it met a reason to drain */
+	bool new_fault;		/* one that was not known before */
 };
 
 #define auto_pass __attribute__((cleanup(pass_close)))
