@@ -1,0 +1,137 @@
+#include <criterion/criterion.h>
+
+#include "cleanup/account.h"
+#include "cleanup/presence.h"
+#include "cleanup/shelter.h"
+#include "ledger/stepd.h"
+
+enum {
+	ALICE = 2001,
+	BOB = 2002,
+	EPILOG_MS = 5000
+};
+
+/* Each test starts from a job of alice's of which there is no sign, and adds some. */
+static struct resident job = {
+	.id = 7, .uid = ALICE, .ended_ms = RESIDENT_NEVER, .stepd_started_ms = RESIDENT_NEVER
+};
+static char why[TEXT_MAX];
+
+static enum presence presence_of(uid_t uid)
+{
+	return presence_judge(&(struct census){ .residents = &job, .count = 1 },
+			      (struct subject){ SUBJECT_USER, uid }, why);
+}
+
+Test(presence, a_record_counts_whatever_else_is_missing)
+{
+	job.recorded = true;
+	job.word = WORD_GONE;
+	cr_assert_eq(presence_of(ALICE), PRESENT_RECORDED);
+	cr_assert_str_eq(why, "job 7 is here");
+	cr_assert_eq(presence_of(BOB), ABSENT);
+}
+
+Test(presence, a_job_of_unknown_owner_may_be_anyones)
+{
+	job.uid = JOB_UID_UNKNOWN;
+	job.stepd_started_ms = 1;
+	cr_assert_eq(presence_of(BOB), PRESENCE_UNKNOWN);
+}
+
+Test(presence, what_lingers_of_an_ended_job_is_not_life)
+{
+	job.ended_ms = EPILOG_MS;
+	job.in_cgroup = true;
+	job.stepd_started_ms = EPILOG_MS - 1000;
+	cr_assert_eq(presence_of(ALICE), ABSENT);
+}
+
+Test(presence, a_newer_step_daemon_is_a_run_that_had_no_prolog)
+{
+	job.ended_ms = EPILOG_MS;
+	job.stepd_started_ms = EPILOG_MS + 1000;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+}
+
+Test(presence, the_controllers_word_counts_only_if_it_is_newer_than_the_epilog)
+{
+	job.ended_ms = EPILOG_MS;
+	job.word = WORD_RUNNING;
+	job.asked_ms = EPILOG_MS - 1;
+	cr_assert_eq(presence_of(ALICE), ABSENT);
+	job.asked_ms = EPILOG_MS + 1;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+}
+
+Test(presence, a_completing_job_is_live_while_it_may_have_a_process)
+{
+	job.word = WORD_COMPLETING;
+	cr_assert_eq(presence_of(ALICE), ABSENT);
+	job.half_blind = true;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+	job.half_blind = false;
+	job.in_cgroup = true;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+}
+
+Test(presence, a_cgroup_is_a_job_until_the_controller_says_otherwise)
+{
+	job.in_cgroup = true;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+	job.word = WORD_GONE;
+	cr_assert_eq(presence_of(ALICE), ABSENT);
+	job.of_other_slurmd = true;
+	cr_assert_eq(presence_of(ALICE), PRESENT_OTHERWISE);
+}
+
+Test(presence, the_wider_scopes_are_left_to_the_last_epilog)
+{
+	job.ended_ms = EPILOG_MS;
+	job.ending = true;
+	cr_assert_eq(presence_of(ALICE), PRESENT_RECORDED);
+	job.own = true;
+	cr_assert_eq(presence_of(ALICE), ABSENT);
+}
+
+Test(account, root_nobody_low_and_listed_uids_are_exempt)
+{
+	struct config config = { .min_uid = 1000,
+				 .exempt_users = { (char *[]){ "bob", "2001", NULL }, 2 } };
+
+	cr_assert(account_is_plainly_exempt(&config, 0, why));
+	cr_assert(account_is_plainly_exempt(&config, 999, why));
+	cr_assert(account_is_plainly_exempt(&config, 65534, why));
+	cr_assert(account_is_plainly_exempt(&config, ALICE, why));
+	cr_assert_not(account_is_plainly_exempt(&config, 1000, why));
+}
+
+Test(shelter, a_protected_cgroup_covers_those_below_it)
+{
+	struct config config = { .protect_cgroups = { (char *[]){ "/system.slice/k8s*", NULL },
+						      1 } };
+
+	cr_assert_eq(shelter_of_cgroups(&config,
+					(char[]){ "3:cpu:/\n0::/system.slice/k8s.scope/pod\n" }),
+		     SHELTER_CGROUP);
+	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ "0::/system.slice/cron.service\n" }),
+		     SHELTER_NONE);
+}
+
+Test(shelter, a_session_counts_only_when_logins_are_kept)
+{
+#define SESSION "0::/user.slice/user-2001.slice/session-4.scope\n"
+	struct config config = { .logins = CONFIG_LOGINS_KILL };
+
+	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ SESSION }), SHELTER_NONE);
+	config.logins = CONFIG_LOGINS_KEEP;
+	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ SESSION }), SHELTER_LOGIN);
+}
+
+Test(stepd_job_id, reads_a_socket_name_and_nothing_else)
+{
+	cr_assert_eq(stepd_job_id("gpu_a_7_812.4294967291"), 812);
+	cr_assert_eq(stepd_job_id("n1.example.org_812.0.1"), 812);
+	cr_assert_eq(stepd_job_id("cred_state.old"), 0);
+	cr_assert_eq(stepd_job_id("job00812"), 0);
+}
