@@ -19,7 +19,8 @@ configure n1 n2 n3 <<'EOF'
 mode = enforce
 scratch { path = '/scratch/%u/job_%j' }
 EOF
-say "This is a real $(on ctl sinfo --version) cluster, each machine in namespaces of its own."
+version=$(on ctl sinfo --version)
+say "This is a real Slurm ${version##* } cluster, each machine in namespaces of its own."
 show root ctl 'sinfo'
 show root n1 'grep tidynode /etc/slurm/slurm.conf; cat /etc/tidynode/tidynode.conf'
 

@@ -13,7 +13,7 @@ show root n2 "chattr +i /scratch/alice/job_$job/core"
 end_job "$job"
 wait_until node_is n2 drained
 say 'The job ends. Not even root can remove that file, so no other job is sent there:'
-show root ctl 'sinfo --Node --format "%5N %8T %E"'
+show root ctl 'sinfo --Node --format "%9N %8T %E"'
 echo
 claim 'the reason names the job, the file and the error' \
-	grep -q "job $job .*core.*not permitted" <<<"$(node_reason n2)"
+	grep -q "job $job\b.*core.*not permitted" <<<"$(node_reason n2)"
