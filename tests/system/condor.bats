@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# bats file_tags=debian13
+# MPI jobs in a real HTCondor pool.
+
+load lib/common
+load lib/condor
+
+setup_file() {
+	start_pool
+}
+
+@test "an undisturbed job gives plain mpirun's result, with no warning" {
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		submit_mix ''
+		assert_completes_with 0
+		assert_equal "$(<mpi.out)" "$UNDISTURBED"
+		run cat slot?.err
+		assert_output --regexp '^[^;]* have 24s300ms to save; HTCondor allows 30s$'
+		assert_nothing_left n1 n2 n3
+	done
+}
+
+@test "hold and release" {
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		submit_paused ''
+		as alice cm condor_hold "$CLUSTER"
+		wait_until has job.log 'Job was held'
+		wait_until has slot0.out 'exiting with code 143'
+		as alice cm condor_release "$CLUSTER"
+		assert_saved_and_resumed
+	done
+}
+
+is_gone() {
+	[[ -z $(leftovers n1 n2 n3)$(on cm condor_q -allusers -af ClusterId) ]]
+}
+
+@test "condor_rm leaves nothing" {
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		submit_paused ''
+		as alice cm condor_rm "$CLUSTER"
+		wait_until is_gone
+		assert has slot0.out 'exiting with code 143'
+		refute has mpi.out ^result
+	done
+}
+
+@test "with files transferred instead of shared, the job says what to change" {
+	new_job
+	submit_mix '' 'should_transfer_files = YES' 'transfer_input_files = mix'
+	assert_completes_with 126
+	assert has slot0.err 'no shared folder.*should_transfer_files = NO'
+}

@@ -1,0 +1,79 @@
+# Slots that the test starts itself, with the variables that HTCondor would set. The even ones are
+# on the machine n0 and the odd ones on n1. Slot N writes slotN.out, slotN.err and slotN.exit.
+
+source "${BASH_SOURCE[0]%/*}/mpi.bash"
+
+SLOTS=4
+SLOT_VARIABLES=()
+
+start_slot_hosts() {
+	start_machine n0
+	start_machine n1
+	build_mix n0
+}
+
+# start_slot N ARGUMENT...
+start_slot() {
+	local slot=$1
+	rm -f "slot$slot".{pid,exit}
+	as alice "n$((slot % 2))" env --chdir "$JOB" --unset HOME --unset USER --unset LOGNAME \
+		_CONDOR_PROCNO="$slot" _CONDOR_NPROCS="$SLOTS" _CONDOR_SLOT="slot$slot" \
+		_CONDOR_REMOTE_SPOOL_DIR="/spool/cluster${CLUSTER:-7}.proc0.subproc0" \
+		CONDOR_MPI_PATH="/usr/bin/mpirun.$MPI" "${SLOT_VARIABLES[@]}" \
+		setsid --fork as-slot "${SLOT_NAME:-slot}$slot" condor_mpirun "${@:2}" 3>&-
+	wait_until test -s "${SLOT_NAME:-slot}$slot.pid"
+}
+
+# start_slots ARGUMENT...: slot 0 last.
+start_slots() {
+	local slot
+	for ((slot = SLOTS - 1; slot >= 0; slot--)); do
+		start_slot "$slot" "$@"
+	done
+}
+
+# start_paused ARGUMENT...: and wait until mix is half way.
+start_paused() {
+	touch pause
+	start_slots "$@"
+	wait_until has slot0.out '^paused'
+}
+
+# signal_slot SIGNAL N
+signal_slot() {
+	on "n$(($2 % 2))" kill -s "$1" "$(<"slot$2.pid")"
+}
+
+# exit_codes [N]...: wait for the slots, all by default, and print their codes on a line.
+exit_codes() {
+	local slot codes=()
+	for slot in ${*:-$(seq 0 $((SLOTS - 1)))}; do
+		wait_until test -s "${SLOT_NAME:-slot}$slot.exit"
+		codes+=("$(<"${SLOT_NAME:-slot}$slot.exit")")
+	done
+	echo "${codes[*]}"
+}
+
+assert_exits() {
+	assert_equal "$(exit_codes)" "$*"
+}
+
+# The wrappers' own messages, but for the one at the start.
+messages() {
+	grep -aho 'tidynode-mpirun: .*' slot*.err | grep -v 'after an eviction the ranks have'
+}
+
+# assert_message REGEX: it is the only one.
+assert_message() {
+	run messages
+	assert_output --regexp "^tidynode-mpirun: $1\$"
+	assert_equal "${#lines[@]}" 1
+}
+
+teardown() {
+	show_job_files
+	local machine
+	for machine in n0 n1; do
+		on "$machine" sh -c 'pkill -KILL --uid alice; rm -rf /dev/shm/* /tmp/*'
+	done
+}
