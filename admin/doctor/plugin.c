@@ -5,54 +5,11 @@
 
 #include "admin/doctor/audit.h"
 #include "admin/doctor/release.h"
-#include "admin/doctor/search.h"
+#include "slurm/plugstack.h"
 
-#define PLUGIN_NAME "spank_tidynode.so"
-#define PLUGIN_LINE "required " PLUGINDIR "/" PLUGIN_NAME
+#define PLUGIN_LINE "required " PLUGINDIR "/" PLUGSTACK_PLUGIN
 /* Slurm's own folder is compiled into it. These are the distributions' and configure's. */
 #define USUAL_PLUGIN_FOLDERS "/usr/lib/*/slurm-wlm:/usr/lib64/slurm:/usr/local/lib/slurm:" PLUGINDIR
-
-enum {
-	MAX_INCLUDE_DEPTH = 8
-};
-
-struct stack {
-	char file[PATH_MAX];
-	char plugin[PATH_MAX]; /* as the stack names it */
-	int depth;
-};
-
-/* Resolve NAME against the folder of the file BASE. */
-static void resolve(char path[static PATH_MAX], const char *base, const char *name)
-{
-	const char *slash = *name == '/' ? NULL : strrchr(base, '/');
-
-	(void)text_format(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - base) : 0, base,
-			  name);
-}
-
-static bool names_plugin(char *line, void *data)
-{
-	struct stack *stack = data;
-	char *rest = NULL;
-	const char *verb = strtok_r(line, " \t", &rest);
-	const char *path = strtok_r(NULL, " \t", &rest);
-	char pattern[PATH_MAX];
-
-	if (*verb == '#' || !path)
-		return false;
-	if (strcasecmp(verb, "include") != 0)
-		return strstr(path, PLUGIN_NAME) &&
-		       text_copy(stack->plugin, sizeof(stack->plugin), path) == 0;
-	if (stack->depth == MAX_INCLUDE_DEPTH)
-		return false;
-
-	resolve(pattern, stack->file, path);
-	stack->depth++;
-	bool found = search_files(pattern, names_plugin, stack);
-	stack->depth--;
-	return found;
-}
 
 /* Slurm looks for a bare NAME in the folders of PluginDir. */
 static int find_release(const struct audit *audit, const char *name)
@@ -72,7 +29,7 @@ static int find_release(const struct audit *audit, const char *name)
 							    : -ENOENT;
 }
 
-static void check_release(struct audit *audit, const struct stack *stack)
+static void check_release(struct audit *audit, const struct plugstack *stack)
 {
 	struct finding finding = { .name = "plugin-release" };
 	int release = find_release(audit, stack->plugin);
@@ -95,19 +52,16 @@ static void check_release(struct audit *audit, const struct stack *stack)
 
 void audit_plugin(struct audit *audit)
 {
-	const char *configured = slurmconf_get(&audit->slurm, "PlugStackConfig");
-	struct stack stack = {};
+	struct plugstack stack;
+	struct finding finding = {
+		.name = "private-without-plugin",
+		.problem = "private is configured, but without the plugin no job gets it",
+		.where = stack.file,
+		.mend = PLUGIN_LINE,
+	};
 
-	resolve(stack.file, audit->slurm_file, configured ? configured : "plugstack.conf");
-	if (search_file(stack.file, names_plugin, &stack)) {
+	if (plugstack_find(&stack, &audit->slurm, audit->slurm_file) > 0)
 		check_release(audit, &stack);
-	} else if (audit->config && audit->config->private.enabled) {
-		struct finding finding = {
-			.name = "private-without-plugin",
-			.problem = "private is configured, but without the plugin no job gets it",
-			.where = stack.file,
-			.mend = PLUGIN_LINE,
-		};
+	else if (audit->config && audit->config->private.enabled)
 		audit_add(audit, &finding);
-	}
 }

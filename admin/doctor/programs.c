@@ -102,6 +102,8 @@ static void mend_beside(struct finding *finding, const struct program *program, 
 			     (int)(star - other), other, program->name, star + 1);
 	} else {
 		finding->where = other;
+		finding_problem(finding, "Slurm runs only the site's own %s, which must call %s",
+				program->key, program->name);
 		finding_mend(finding, "%s/%s || exit", SBINDIR, program->name);
 	}
 }
@@ -130,6 +132,22 @@ static bool runs_from_a_timer(void)
 	       search_files(CRON_FILES, search_mentions, "tidynode check");
 }
 
+/* A drained node is idle, so only a check on idle nodes can lift a drain. */
+static void check_node_states(struct audit *audit)
+{
+	static const char key[] = "HealthCheckNodeState";
+	const struct slurmconf *slurm = &audit->slurm;
+	bool narrowed = slurmconf_has_flag(slurm, key, "ALLOC") ||
+			slurmconf_has_flag(slurm, key, "MIXED") ||
+			slurmconf_has_flag(slurm, key, "NONDRAINED_IDLE");
+
+	if (narrowed && !slurmconf_has_flag(slurm, key, "IDLE") &&
+	    !slurmconf_has_flag(slurm, key, "ANY"))
+		audit_add_missing_item(audit, "check-skips-drained",
+				       "Slurm does not check a drained node, so no drain is lifted",
+				       key, "IDLE");
+}
+
 static void check_periodic(struct audit *audit)
 {
 	struct finding finding = { .name = checker.unwired, .where = audit->slurm_file };
@@ -139,8 +157,12 @@ static void check_periodic(struct audit *audit)
 	int64_t seconds = 0;
 	bool repeats = interval && number_parse(interval, 1, INT32_MAX, &seconds) == 0;
 
-	if ((wired && repeats) || runs_from_a_timer())
+	if (runs_from_a_timer())
 		return;
+	if (wired && repeats) {
+		check_node_states(audit);
+		return;
+	}
 	finding_problem(
 		&finding,
 		"no periodic check: owed cleanups wait for the next job, and no drain is lifted");
