@@ -100,7 +100,8 @@ static int settle_earlier_run(const struct debt *stored, void *data)
 
 	bool same_scratch = strcmp(earlier->scratch, arrival->job->scratch) == 0;
 	unsigned int later = earlier->duties & DUTY_OWNER;
-	if (same_scratch && earlier->uid == arrival->job->uid && job_kept_until_s(earlier) > time(NULL))
+	if (same_scratch && earlier->uid == arrival->job->uid &&
+	    job_kept_until_s(earlier) > time(NULL))
 		earlier->duties &= ~(unsigned int)DUTY_SCRATCH;
 	if (new_run_has_processes(pass, earlier))
 		later |= earlier->duties & DUTY_PROCESSES;

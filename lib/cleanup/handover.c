@@ -22,8 +22,8 @@ static bool plugin_is_loaded(const struct site *site)
 
 static bool slurm_has_container(const struct slurmconf *conf)
 {
-	const char *type = slurmconf_get(conf, "NamespaceType")
-				   ?: slurmconf_get(conf, "JobContainerType");
+	const char *type =
+		slurmconf_get(conf, "NamespaceType") ?: slurmconf_get(conf, "JobContainerType");
 
 	return type && (strstr(type, "tmpfs") || strstr(type, "linux"));
 }
@@ -72,7 +72,8 @@ static void plan_private(struct pass *pass, struct setup *setup)
 
 	/* Were it added while the job runs, the early and the late steps would each have a /tmp. */
 	if (!plugin_is_loaded(pass->site)) {
-		event_add_problem(&pass->event, "no private folders: plugstack.conf does not load %s",
+		event_add_problem(&pass->event,
+				  "no private folders: plugstack.conf does not load %s",
 				  PLUGSTACK_PLUGIN);
 		return;
 	}

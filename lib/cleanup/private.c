@@ -21,7 +21,7 @@ struct building {
 		struct setup_list folders; /* with links resolved */
 		struct setup_list shown;
 		char at[SETUP_NAME_SIZE];
-	} *progress; /* shared with the worker */
+	} * progress; /* shared with the worker */
 };
 
 /* The mode is set apart, as the umask applies to mkdir(). */
@@ -146,8 +146,8 @@ static bool is_unused(const char *holder)
 	int entries = 0;
 
 	(void)text_format(path, sizeof(path), "%s/" SETUP_CONTENTS, holder);
-	auto_closedir DIR *dir = place_open(&contents, path) < 0 ? NULL
-								 : folder_open(contents.fd, ".");
+	auto_closedir DIR *dir =
+		place_open(&contents, path) < 0 ? NULL : folder_open(contents.fd, ".");
 	while (dir && entries <= 2 && readdir(dir))
 		entries++;
 	return entries == 2;

@@ -18,12 +18,18 @@ enum {
 
 /* A new namespace has the kernel's defaults. These files show those of whoever opens them. */
 static const char *const limit_files[] = {
-	"/proc/sys/kernel/shmmax",	     "/proc/sys/kernel/shmall",
-	"/proc/sys/kernel/shmmni",	     "/proc/sys/kernel/shm_rmid_forced",
-	"/proc/sys/kernel/msgmax",	     "/proc/sys/kernel/msgmnb",
-	"/proc/sys/kernel/msgmni",	     "/proc/sys/kernel/sem",
-	"/proc/sys/fs/mqueue/queues_max",    "/proc/sys/fs/mqueue/msg_max",
-	"/proc/sys/fs/mqueue/msgsize_max",   "/proc/sys/fs/mqueue/msg_default",
+	"/proc/sys/kernel/shmmax",
+	"/proc/sys/kernel/shmall",
+	"/proc/sys/kernel/shmmni",
+	"/proc/sys/kernel/shm_rmid_forced",
+	"/proc/sys/kernel/msgmax",
+	"/proc/sys/kernel/msgmnb",
+	"/proc/sys/kernel/msgmni",
+	"/proc/sys/kernel/sem",
+	"/proc/sys/fs/mqueue/queues_max",
+	"/proc/sys/fs/mqueue/msg_max",
+	"/proc/sys/fs/mqueue/msgsize_max",
+	"/proc/sys/fs/mqueue/msg_default",
 	"/proc/sys/fs/mqueue/msgsize_default",
 };
 

@@ -69,7 +69,8 @@ static int discard(struct sweep *sweep, void *data)
 	return reaper_take(sweep, &errand->folder);
 }
 
-int scratch_remove_with(struct pass *pass, const struct worker *worker, const char *what, char why[static TEXT_MAX])
+int scratch_remove_with(struct pass *pass, const struct worker *worker, const char *what,
+			char why[static TEXT_MAX])
 {
 	const struct sweep_tally *tally = &pass->event.findings->tally;
 	char cause[TEXT_MAX];

@@ -13,4 +13,5 @@ int scratch_make(struct pass *pass, const struct job *job, char why[static TEXT_
 int scratch_discard(struct pass *pass, const struct job *job, char why[static TEXT_MAX]);
 
 /* The same results for another WORKER, which removes WHAT. */
-int scratch_remove_with(struct pass *pass, const struct worker *worker, const char *what, char why[static TEXT_MAX]);
+int scratch_remove_with(struct pass *pass, const struct worker *worker, const char *what,
+			char why[static TEXT_MAX]);

@@ -29,7 +29,7 @@ struct setup {
 	struct setup_list shown;     /* the node's folders, directly in those, that it still sees */
 	struct setup_list variables; /* to be set to its scratch folder */
 	bool ipc;		     /* it has an IPC namespace */
-	bool has_scratch; /* in report mode that has a name, but is not made */
+	bool has_scratch;	     /* in report mode that has a name, but is not made */
 	bool may_opt_out;
 	bool in_container;     /* Slurm has a mount namespace of its own for the tasks */
 	bool signals_children; /* SignalChildrenProcesses in cgroup.conf */

@@ -1,0 +1,85 @@
+# For the tests of the SPANK plugin.
+
+export PLUGIN=/usr/local/lib/slurm/spank_tidynode.so
+
+# start_plugin_cluster NODES [START_CLUSTER_OPTION]...
+start_plugin_cluster() {
+	export NODES=$1
+	start_cluster --nodes "$NODES" --plugstack "required $PLUGIN" "${@:2}"
+}
+
+# configure_nodes [LINE]...: everything is private and there is scratch, unless a LINE says otherwise.
+configure_nodes() {
+	local node
+	for node in $NODES; do
+		configure "$node" <<-EOF
+			mode = enforce
+			deadline = $((50 * LAB_PATIENCE))s
+			processes { grace = 200ms }
+			scratch { path = '/scratch/%u/job_%j.%n' }
+			private {}
+		EOF
+		printf '%s\n' "$@" | put "$node" /etc/tidynode/conf.d/test.conf
+	done
+}
+
+# A test fails here if it has drained a node.
+leave_nodes_idle() {
+	local node
+	show_logs
+	cancel_all_jobs
+	for node in $NODES; do
+		wait_until -t 10 node_is "$node" idle || fail "$node is drained: $(node_reason "$node")"
+	done
+}
+
+# allocate USER [SALLOC_OPTION]...: print the id of an allocation on n1 that has no step yet.
+allocate() {
+	as "$1" ctl salloc --no-shell --nodelist n1 "${@:2}" 2>&1 |
+		sed -n 's/.*Granted job allocation //p'
+}
+
+# step JOB [SRUN_ARGUMENT]...: one more step of alice's job, started from outside.
+step() {
+	as alice ctl srun --jobid "$1" --overlap --quiet "${@:2}"
+}
+
+# alone [SRUN_ARGUMENT]...: a job of alice's on n1 that is one step.
+alone() {
+	as alice ctl srun --nodelist n1 --quiet "$@"
+}
+
+cancel() {
+	on ctl scancel "$1"
+	wait_for_job "$1"
+}
+
+trashes_are_empty() {
+	[[ -z $(on "$1" find /tmp /var/tmp /scratch -path '*/.tidynode-trash/*' -print -quit) ]]
+}
+
+# traces NODE: whatever jobs could leave there. The trashes and a user's part of scratch may stay.
+traces() {
+	wait_until trashes_are_empty "$1"
+	on "$1" bash -e <<-'EOF'
+		findmnt --list --noheadings --output TARGET,FSTYPE
+		find /tmp /var/tmp /dev/shm /dev/mqueue -mindepth 1 ! -name .tidynode-trash
+		find /scratch /run/tidynode -name '*job[-_]*' -o -path '*/jobs/*' -o -path '*/requeued/*'
+		readlink /proc/[0-9]*/ns/{mnt,ipc} | sort -u
+		ipcs
+	EOF
+}
+
+traces_are() {
+	[[ $(traces "$1") == "$2" ]]
+}
+
+# assert_traces NODE TRACES: Slurm's step daemons take a moment to exit.
+assert_traces() {
+	wait_until -t 20 traces_are "$1" "$2" || assert_equal "$(traces "$1")" "$2"
+}
+
+# holder JOB FOLDER: where n1 keeps what the job sees as FOLDER.
+holder() {
+	on n1 find "$2" -maxdepth 1 -name ".tidynode-job-$1.*"
+}
