@@ -124,7 +124,7 @@ int isolation_enter_step(struct step *step)
 {
 	int rc = step->job.setup.ipc ? join_ipc(&step->job) : 0;
 	if (rc < 0)
-		return step_cannot(step, "join", "the job's IPC namespace", rc);
+		return step_cannot(step, "join the job's", "IPC namespace", rc);
 
 	step->node_root_fd = open("/", PIN_FLAGS);
 	if (step->node_root_fd < 0)

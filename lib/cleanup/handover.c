@@ -117,7 +117,7 @@ void handover_expect_return(struct pass *pass, const struct job *job, int64_t re
 	    !may_return(pass, job, restarts) || !plugin_is_loaded(pass->site))
 		return;
 
-	int rc = requeue_note_put(job->id);
+	int rc = requeue_note_put(job->id, MAX(restarts, job->restarts + 1));
 	if (rc < 0)
 		event_add_problem(&pass->event, "cannot write to %s: %s", STATE_RUNTIME,
 				  strerror(-rc));

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -18,17 +17,23 @@
 enum {
 	VERSION = 1,
 	NAME_SIZE = 16,
+	ENTRY_SIZE = 1024,
 	MAX_AGE_S = 24 * 60 * 60, /* a node's first step may come long after the job's start */
 };
 
 /* What Slurm gives a Prolog, less what tells of one run's nodes and times. */
 static const char *const lasting_variables[] = {
-	"SLURM_CLUSTER_NAME",	  "SLURM_CONF",
-	"SLURMD_NODENAME",	  "SLURM_JOB_ID",
-	"SLURM_JOB_UID",	  "SLURM_JOB_GID",
-	"SLURM_JOB_USER",	  "SLURM_JOB_PARTITION",
-	"SLURM_JOB_WORK_DIR",	  "SLURM_JOB_RESTART_COUNT",
-	"SPANK_" SETUP_WISH_KEEP, "SPANK_" SETUP_WISH_OPT_OUT,
+	"SLURM_CLUSTER_NAME",
+	"SLURM_CONF",
+	"SLURMD_NODENAME",
+	"SLURM_JOB_ID",
+	"SLURM_JOB_UID",
+	"SLURM_JOB_GID",
+	"SLURM_JOB_USER",
+	"SLURM_JOB_PARTITION",
+	"SLURM_JOB_WORK_DIR",
+	"SPANK_" SETUP_WISH_KEEP,
+	"SPANK_" SETUP_WISH_OPT_OUT,
 };
 
 static char *file_name(char name[static NAME_SIZE], uint32_t id)
@@ -47,17 +52,19 @@ static int drop_if_old(int dir_fd, const char *name, void *data)
 	return 0;
 }
 
-int requeue_note_put(uint32_t id)
+int requeue_note_put(uint32_t id, int64_t restarts)
 {
 	char name[NAME_SIZE];
+	char entry[ENTRY_SIZE];
 	struct record record;
 
 	record_start(&record, KIND, VERSION);
 	record_put(&record, "variable", "SLURM_SCRIPT_CONTEXT=prolog_slurmd");
+	(void)text_format(entry, sizeof(entry), "SLURM_JOB_RESTART_COUNT=%" PRId64, restarts);
+	record_put(&record, "variable", entry);
 	for (size_t i = 0; i < ARRAY_SIZE(lasting_variables); i++) {
 		const char *variable = lasting_variables[i];
 		const char *value = getenv(variable);
-		char entry[PATH_MAX / 4];
 
 		if (value && text_format(entry, sizeof(entry), "%s=%s", variable, value) == 0)
 			record_put(&record, "variable", entry);

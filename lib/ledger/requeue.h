@@ -19,8 +19,11 @@ struct requeue_note {
 	struct record record;
 };
 
-/* Write job ID's note from this hook's environment, and drop the notes that nobody came for. */
-int requeue_note_put(uint32_t id);
+/*
+ * Write job ID's note from this hook's environment and the RESTARTS of its next run, and drop the
+ * notes that nobody came for.
+ */
+int requeue_note_put(uint32_t id, int64_t restarts);
 
 /* -ENOENT if there is none. */
 int requeue_note_get(uint32_t id, struct requeue_note *note);

@@ -29,7 +29,7 @@ assert_sees() {
 
 @test "a job's steps share their folders and IPC, and neither its owner's other job nor the node sees them" {
 	job=$(start_job alice n1 "$(leave first)")
-	other=$(allocate alice)
+	other=$(allocate alice n1)
 
 	run step "$job" sh -c "$LOOK"
 	assert_sees first
@@ -40,15 +40,15 @@ assert_sees() {
 }
 
 @test "steps that start at the same moment share them too" {
-	job=$(allocate alice --ntasks 4)
+	job=$(allocate alice n1)
 	pids=()
 	for number in 1 2 3 4; do
-		step "$job" -n1 sh -c "touch /tmp/$number; segment $number x" &
+		step "$job" sh -c "touch /tmp/$number; segment $number x" &
 		pids+=($!)
 	done
 	wait "${pids[@]}"
 
-	run step "$job" -n1 sh -c 'ls /tmp; ipcs -m | grep -c alice'
+	run step "$job" sh -c 'ls /tmp; ipcs -m | grep -c alice'
 	assert_output "$(printf '%s\n' 1 2 3 4 4)"
 }
 
@@ -73,7 +73,7 @@ assert_sees() {
 }
 
 @test "each private folder is on the node's file system, in a holder that its user cannot enter or move" {
-	job=$(allocate alice)
+	job=$(allocate alice n1)
 	for folder in /tmp /var/tmp /dev/shm; do
 		assert_equal "$(step "$job" stat -c '%d %a %U' "$folder")" "$(on n1 stat -c '%d 1777 root' "$folder")"
 		refute as alice n1 ls "$(holder "$job" "$folder")"
@@ -127,8 +127,8 @@ assert_sees() {
 	run on n1 cat /tmp/work/run/result /tmp/out
 	assert_output - <<-EOF
 		input
-		tidynode: the working directory /tmp/work/run is in this node's /tmp, which may be cleaned when the job ends
-		tidynode: the output file /tmp/out is in this node's /tmp, which may be cleaned when the job ends
+		tidynode: warning: the working directory /tmp/work/run is in this node's /tmp, which may be cleaned when the job ends
+		tidynode: warning: the output file /tmp/out is in this node's /tmp, which may be cleaned when the job ends
 		/tmp/work/run
 		work
 	EOF

@@ -33,12 +33,6 @@ leave_nodes_idle() {
 	done
 }
 
-# allocate USER [SALLOC_OPTION]...: print the id of an allocation on n1 that has no step yet.
-allocate() {
-	as "$1" ctl salloc --no-shell --nodelist n1 "${@:2}" 2>&1 |
-		sed -n 's/.*Granted job allocation //p'
-}
-
 # step JOB [SRUN_ARGUMENT]...: one more step of alice's job, started from outside.
 step() {
 	as alice ctl srun --jobid "$1" --overlap --quiet "${@:2}"
@@ -47,11 +41,6 @@ step() {
 # alone [SRUN_ARGUMENT]...: a job of alice's on n1 that is one step.
 alone() {
 	as alice ctl srun --nodelist n1 --quiet "$@"
-}
-
-cancel() {
-	on ctl scancel "$1"
-	wait_for_job "$1"
 }
 
 trashes_are_empty() {
