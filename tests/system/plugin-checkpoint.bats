@@ -83,8 +83,8 @@ assert_resumes() {
 	by_default=$(run_job alice n1 "$locks" --checkpoint-signal=USR1)
 	by_option=$(run_job alice n1 "set locks/; $locks" --checkpoint-lock-dir=locks)
 
-	assert_regex "$(job_output alice "$by_default")" "tidynode-$by_default\.0"
-	assert_regex "$(job_output alice "$by_option")" "locks/tidynode-$by_option\.0"
+	assert_regex "$(job_output alice "$by_default")" "tidynode-slurm-$by_default\.0"
+	assert_regex "$(job_output alice "$by_option")" "locks/tidynode-slurm-$by_option\.0"
 }
 
 @test "an inner step can do without its supervisor" {

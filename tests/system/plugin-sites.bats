@@ -19,9 +19,9 @@ assert_jobs_are_private() {
 	assert_equal "$(alone sh -c "$look")" 'no such segment'
 }
 
-# assert_saves_once COMMAND: where Slurm sends SIGTERM to every descendant, which would kill saver.
+# assert_saves_once COMMAND: where Slurm sends SIGTERM to every descendant, which saver would die of.
 assert_saves_once() {
-	cd "$LAB/home/alice"
+	cd "$LAB/home/alice" || return
 	rm -f app.log
 	job=$(submit alice --checkpoint-signal=USR1 --wrap "$1 app; echo next line")
 	wait_until grep -qs ready app.log
@@ -30,22 +30,24 @@ assert_saves_once() {
 
 	assert_equal "$(grep -cE '^(signal|saved)$' app.log)" 2
 	run job_output alice "$job"
+	assert_output --regexp 'SIGUSR1 to pid [0-9]+; save confirmed'
 	refute_line 'next line'
 }
 
 @test "job_container/tmpfs keeps its folders, and the plugin adds the rest" {
 	start_plugin_cluster n1
+	on n1 mkdir /scratch/n1 # which a Slurm that is built for several nodes per host adds
 	echo BasePath=/scratch >"$LAB/shared/slurm/job_container.conf"
 	echo JobContainerType=job_container/tmpfs >>"$LAB/shared/slurm/slurm.conf"
-	for machine in ctl n1; do
-		slurm_daemon stop "$machine"
-		slurm_daemon start "$machine"
-	done
+	slurm_daemon stop n1
+	on ctl scontrol update NodeName=n1 State=DOWN Reason=restart
+	slurm_daemon start n1
+	wait_until node_is n1 idle
 	configure_nodes
 
 	assert_jobs_are_private
 
-	assert_equal "$(on n1 find "/scratch/$job" -name a -printf %f)" a
+	assert_equal "$(on n1 find /scratch -path "*/$job/*" -name a -printf %f)" a
 	assert_equal "$(on n1 find /tmp /dev/shm -name '[ac]')" ''
 	end_job "$job"
 	assert_equal "$(holder "$job" /var/tmp)" ''
