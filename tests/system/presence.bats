@@ -104,7 +104,7 @@ assert_kept_for() {
 }
 
 @test "a job that starts while its owner's processes are being ended loses nothing" {
-	configure_also 'processes { grace = 4s }'
+	configure_also 'processes { grace = 15s }'
 	spawn alice n1 bash -c 'trap "echo >~/signalled" TERM; touch /tmp/up; while :; do sleep 1; done'
 	wait_until exists n1 /tmp/up
 	rm -f "$LAB/home/alice/signalled"

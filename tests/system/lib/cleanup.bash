@@ -34,7 +34,7 @@ forget_everything() {
 	on n1 bash -e <<-'EOF'
 		pkill -KILL --full -- '-daemon infinity$' || true
 		pkill -KILL --uid alice,bob,carol,dave || true
-		ipcrm --all=shm --all=sem --all=msg
+		for kind in shm sem msg; do ipcrm --all=$kind; done
 		findmnt --list --noheadings --output TARGET | grep -E '^/(tmp|var/tmp|scratch)/' |
 			xargs --no-run-if-empty umount --lazy --no-canonicalize
 		rm -rf /{etc,run,var/lib,var/log}/tidynode /shared/gate.*
