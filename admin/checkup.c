@@ -32,7 +32,9 @@ static int print_checks(const struct health_report *report)
 					       [HEALTH_WARNING] = COLOUR_WARNING,
 					       [HEALTH_FAULT] = COLOUR_BAD,
 					       [HEALTH_SKIPPED] = COLOUR_WARNING };
-	struct table table = { .columns = { { "CHECK" }, { "VERDICT" }, { "DETAIL" } } };
+	struct table table = { .columns = { { .heading = "CHECK" },
+					    { .heading = "VERDICT" },
+					    { .heading = "DETAIL" } } };
 
 	if (report->count == 0)
 		printf("No checks are due here. tidynode check --suggest prints some.\n");

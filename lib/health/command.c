@@ -42,6 +42,18 @@ static pid_t find_stuck_child(void)
 	return 0;
 }
 
+/* What was killed along with the program takes a moment to end, or to go back to sleep. */
+static pid_t await_children(void)
+{
+	struct deadline deadline = deadline_in(KILL_MS / 2);
+	int64_t pause_us = 0;
+	pid_t stuck = 0;
+
+	while (!stuck && waitpid(-1, NULL, WNOHANG) >= 0 && deadline_pause(deadline, &pause_us))
+		stuck = find_stuck_child();
+	return stuck;
+}
+
 static void judge(struct probe *probe, int status, const char *line)
 {
 	if (status < 0)
@@ -73,7 +85,7 @@ static void run(struct probe *probe)
 				       sizeof(output));
 	if (status == -ETIMEDOUT) {
 		probe->timed_out = true;
-		probe->stuck = find_stuck_child();
+		probe->stuck = await_children();
 		return;
 	}
 	judge(probe, status, text_escape(line, sizeof(line), first_line(output)));

@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# bats file_tags=host,debian13
+# The checks on a real node. tests/unit/health_checks.c has the hardware.
+
+load lib/common
+load lib/drains
+
+export NODE=n1
+
+setup_file() {
+	start_cluster --nodes n1
+}
+
+@test "a command that cannot be killed is not started again" {
+	on n1 sh -ec 'mkdir -p /mnt/deaf; stuck-mount --unkillable /mnt/deaf'
+	configure_also "command 'smi' { run = {'/bin/sh', '-c', 'stat /mnt/deaf/x; true'}" \
+		"timeout = $((2 * LAB_PATIENCE))s }"
+	run -1 check
+	run -1 check
+	assert_output --partial 'still stuck'
+	assert_equal "$(count_stuck stat)" 1
+}
+
+@test "a periodic check drains after two failures in a row, and one that warns never does" {
+	configure_also "$(fuse gpu '')" "$(fuse fan 'on_failure = warn')"
+	blow fan
+	for step in blow mend blow; do
+		"$step" gpu
+		run -1 check
+		assert in_service
+	done
+	run -1 check
+	assert_drained 'tidynode: command gpu: [^;]*'
+}
+
+@test "a check runs only on its nodes and at its moments" {
+	configure_also "$(fuse other "nodes = 'n[2-9]'")" "$(fuse ours "nodes = 'n[1-3]'")" \
+		"$(fuse late 'when = {epilog}')"
+	run -0 check --json
+	assert_equal "$(jq --compact-output '[.checks[].check]' <<<"$output")" '["command ours"]'
+
+	job=$(start_job alice n1)
+	blow late
+	blow ours
+	end_job "$job"
+	assert_drained 'tidynode: command late: [^;]*'
+}
+
+@test "a check that fails in the Prolog keeps the job off the node, until a later check passes" {
+	configure_also "$(fuse gpu 'when = {prolog}')"
+	blow gpu
+	job=$(submit alice --no-requeue --wrap 'touch /tmp/ran')
+	wait_until not in_service
+	wait_until job_is "$job" 'FAILED|CANCELLED|NODE_FAIL|PENDING'
+	assert_drained 'tidynode: command gpu: .*'
+	refute exists n1 /tmp/ran
+
+	mend gpu
+	run -0 check
+	assert in_service
+}
+
+@test "the Prolog waits for room that the trash still takes up, and for no other" {
+	run_job alice n1 'touch /scratch/alice/job_$SLURM_JOB_ID/file'
+	wait_until is_at_rest
+	configure_also "space '/scratch' { min_free = 7M  when = {prolog} }"
+	on n1 bash -e <<-'EOF'
+		mount -t tmpfs -o size=8M,mode=755 small /scratch
+		install -d -m 700 /scratch/.tidynode-trash/{,1.1}
+		head -c 6M /dev/zero | split --bytes 100K - /scratch/.tidynode-trash/1.1/
+		touch /run/tidynode/marks/trash
+	EOF
+	run on n1 slowly hook prolog 9001 alice
+	waited=$status
+
+	on n1 fallocate --length 6M /scratch/other
+	run run_hook n1 prolog 9002 alice
+	on n1 umount --lazy /scratch
+	assert_equal "$waited" 0
+	assert_failure 1
+	assert_drained 'tidynode: space /scratch: expected 7.0 MiB free, found 2.0 MiB'
+}
+
+@test "a device that a user holds outside any job is a fault" {
+	configure_also "device '/dev/ful[l]' { held_only_by_jobs = yes  failures = 1 }"
+	job=$(start_job alice n1 'exec 9</dev/full')
+	daemon=$(spawn root n1 sh -c 'exec sleep infinity </dev/full')
+	run -0 check
+
+	stray=$(spawn bob n1 sh -c 'exec sleep infinity </dev/full')
+	wait_until not check
+	assert_drained ".* to hold /dev/full, found pid $stray \(.*\) of uid $(uid_of bob)"
+	on n1 kill "$daemon"
+	end_job "$job"
+}
+
+@test "the suggested checks are valid, and the node passes them" {
+	check --suggest | put n1 /etc/tidynode/conf.d/suggested.conf
+	run -0 check
+	assert_line --regexp '^cpus +passed'
+	assert_line --regexp '^memory +passed'
+	assert_line --regexp '^process slurmd +passed'
+}
+
+@test "a typing error in the configuration neither drains nor resumes" {
+	configure_also "$(fuse gpu)"
+	run_job alice n1 true
+	blow gpu
+	configure_also "$(fuse gpu)" 'typo = 1'
+	run -1 check
+	assert_output --partial 'test.conf:3'
+	assert in_service
+}
