@@ -1,8 +1,8 @@
-/* The first half of save.h: sending the signal, or running the checkpoint command. */
+#include "evict/ask.h"
+
 #include <string.h>
 #include <sys/param.h>
 
-#include "evict/save.h"
 #include "evict/watcher.h"
 #include "sys/array.h"
 
@@ -147,7 +147,7 @@ static bool signal_family(struct save *save, const struct command *command,
 	return true;
 }
 
-bool save_begin(struct save *save, const struct command *command, const struct eviction *eviction)
+bool ask_to_save(struct save *save, const struct command *command, const struct eviction *eviction)
 {
 	const struct evict_options *options = save->supervision->options;
 

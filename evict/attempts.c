@@ -120,8 +120,6 @@ void attempts_read(struct attempts *attempts, const struct evict_options *option
 		.command = command,
 	};
 	name_file(attempts, options, scheduler);
-	if (scheduler->restarts == 0)
-		return;
 
 	int rc = load(attempts, options->lock_dir, &count);
 	if (rc == 0) {

@@ -119,7 +119,7 @@ static int prepare_environment(const struct job *job)
 	char count[UNITS_TEXT_MAX];
 
 	(void)text_format(count, sizeof(count), "%d", job->attempts.restarts);
-	if (setenv("TIDYNODE_RESTART_COUNT", count, 1) < 0)
+	if (setenv("TIDYNODE_RESTART_COUNT", count, !job->nested) < 0)
 		return -errno;
 	return outer_announce(job->scheduler_name, job->options.signal, job->gang.folder);
 }
@@ -174,6 +174,13 @@ int job_supervise(const struct job_options *options, char *const argv[])
 	struct job job = { .options = options->evict };
 	struct supervision supervision = { .options = &job.options, .argv = argv };
 	struct outcome outcome = { 0 };
+
+	/* An eviction that comes while the files are being read has to wait for the supervisor. */
+	sigset_t evictions = job.options.on;
+	sigset_t mask;
+	(void)sigaddset(&evictions, job.options.signal);
+	(void)sigprocmask(SIG_BLOCK, &evictions, &mask);
+	supervision.mask = &mask;
 
 	identify(&job, options);
 	find_outer(&job, options);

@@ -1,8 +1,9 @@
 #include "evict/machine.h"
 
 #include <sys/param.h>
+#include <sys/wait.h>
 
-static bool is_evicted(const struct machine *machine)
+bool machine_is_evicted(const struct machine *machine)
 {
 	return machine->eviction.reason != EVICTION_NONE;
 }
@@ -18,7 +19,7 @@ static void evict(struct machine *machine, const struct input *input)
 {
 	int64_t deadline_ms = input->now_ms + MIN(input->timeout_ms, INT64_MAX - input->now_ms);
 
-	if (is_evicted(machine)) {
+	if (machine_is_evicted(machine)) {
 		machine->deadline_ms = MIN(machine->deadline_ms, deadline_ms);
 		return;
 	}
@@ -74,11 +75,30 @@ enum action machine_step(struct machine *machine, const struct input *input)
 
 	advance(machine, input);
 	/* Only on a tick, so that what has happened by the deadline is heard first. */
-	if (input->kind == INPUT_TICK && is_evicted(machine) &&
+	if (input->kind == INPUT_TICK && machine_is_evicted(machine) &&
 	    input->now_ms >= machine->deadline_ms)
 		expire(machine);
 
 	if (machine->phase == PHASE_DONE)
 		return ACTION_EXIT;
 	return machine->phase == PHASE_SEEKING ? ACTION_DELIVER : ACTION_WAIT;
+}
+
+static enum member_state state_of(const struct machine *machine, int wait_status)
+{
+	if (machine->phase == PHASE_RUNNING || machine->phase == PHASE_SEEKING)
+		return MEMBER_RUNNING;
+	if (machine->phase == PHASE_SAVING)
+		return MEMBER_SAVING;
+	if (machine->save == SAVE_CONFIRMED && machine_is_evicted(machine))
+		return MEMBER_SAVED;
+	return WIFSIGNALED(wait_status) ? MEMBER_KILLED : MEMBER_EXITED;
+}
+
+struct gang_report machine_report(const struct machine *machine, int wait_status)
+{
+	return (struct gang_report){ .state = state_of(machine, wait_status),
+				     .wait_status = wait_status,
+				     .save = machine->save,
+				     .eviction = machine->eviction };
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "evict/eviction.h"
+#include "evict/gang/gang.h"
 
 enum phase {
 	PHASE_RUNNING,
@@ -50,3 +51,8 @@ enum action {
 
 /* A zeroed machine is running. */
 enum action machine_step(struct machine *machine, const struct input *input);
+
+bool machine_is_evicted(const struct machine *machine);
+
+/* What the gang is to be told. WAIT_STATUS is the application's, once it has one. */
+struct gang_report machine_report(const struct machine *machine, int wait_status);

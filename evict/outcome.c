@@ -1,8 +1,7 @@
-/* The part of supervisor.h that reads an outcome. */
-#include <string.h>
+#include "evict/outcome.h"
+
 #include <sys/param.h>
 
-#include "evict/supervisor.h"
 #include "sys/signals.h"
 #include "sys/text.h"
 #include "sys/units.h"

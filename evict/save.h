@@ -1,4 +1,4 @@
-/* One save: asking the application for it, and seeing how it ends. */
+/* Seeing how a save ends, once it has been asked for. */
 #pragma once
 
 #include "evict/command.h"
@@ -30,9 +30,6 @@ struct save {
 	bool file_complete;
 	int64_t savers_ended_ms;
 };
-
-/* Ask for the save, because of EVICTION. Returns false if nothing can take the signal yet. */
-bool save_begin(struct save *save, const struct command *command, const struct eviction *eviction);
 
 /* A child of the supervisor has ended. */
 void save_reaped(struct save *save, pid_t pid, int wait_status);

@@ -120,9 +120,11 @@ static void read_htcondor(struct scheduler *scheduler)
 
 	scheduler->kind = SCHEDULER_HTCONDOR;
 	name_htcondor_job(scheduler, job_ad, parallel);
-	/* NumJobStarts may or may not count this start yet. The shadow's count always does. */
+	/* Of a parallel job's ads, only those with the shadow's count are kept up to date. */
 	if (classad_number(job_ad, "NumShadowStarts", &starts) == 0 && starts > 0)
 		scheduler->restarts = (int)MIN(starts - 1, INT_MAX);
+	else if (!parallel && classad_number(job_ad, "NumJobStarts", &starts) == 0)
+		scheduler->restarts = (int)MIN(starts, INT_MAX);
 	scheduler->allowed_ms = parallel ? allowance_of_parallel_job() : allowance_of_job(job_ad);
 	scheduler->in_a_sandbox = is_working_folder(variable("_CONDOR_SCRATCH_DIR"));
 }

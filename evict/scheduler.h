@@ -37,14 +37,3 @@ void scheduler_read(struct scheduler *scheduler);
 
 /* Copy TEXT with whatever is not safe in a file name replaced; different texts stay different. */
 void scheduler_name(char *name, size_t size, const char *text);
-
-/* The times that rule an eviction. */
-struct timing {
-	int64_t timeout_ms;	  /* for a save */
-	int64_t limit_in_ms;	  /* until --before-limit evicts, or NOT_GIVEN */
-	int64_t limit_timeout_ms; /* for the save that follows that, if no SIGTERM comes */
-};
-
-/* Returns 0, or -EINVAL after logging why --before-limit cannot work. */
-int timing_plan(struct timing *timing, const struct evict_options *options,
-		const struct scheduler *scheduler);

@@ -1,38 +1,19 @@
 /* Run one command, and turn an eviction into one checkpoint. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "evict/gang/gang.h"
-#include "evict/options.h"
+#include "evict/outcome.h"
 #include "evict/outer.h"
-#include "evict/scheduler.h"
-
-enum {
-	SIGNALLED_SHOWN = 8
-};
+#include "evict/timing.h"
 
 struct supervision {
 	const struct evict_options *options;
 	struct timing timing;
 	const char *program; /* NULL: look ARGV[0] up in PATH */
 	char *const *argv;
+	const sigset_t *mask;		/* the command's signal mask; NULL: the caller's */
 	int rank;			/* for messages, and for %r; NO_RANK if it has none */
 	const struct gang_config *gang; /* NULL: alone */
 	const struct outer *outer;	/* NULL: there is none to tell */
-};
-
-struct outcome {
-	int start_error; /* an errno if the command could not be run; then it "exited" 126 or 127 */
-	int wait_status; /* the command's, or after an eviction the application's */
-	struct eviction eviction; /* EVICTION_NONE if there was none */
-	enum save_result save;
-	bool asked; /* the application was asked to save */
-	int64_t took_ms;
-	size_t survivors; /* descendants that had not yet died of SIGKILL */
-	size_t signalled_count;
-	pid_t signalled[SIGNALLED_SHOWN];
-	struct gang_view gang; /* the last news, or zeroed */
 };
 
 /*
@@ -41,10 +22,3 @@ struct outcome {
  * troubles.
  */
 int supervise(const struct supervision *supervision, struct outcome *outcome);
-
-/* The result for the job: the worst of this member's and the gang's. */
-enum save_result outcome_job_save(const struct outcome *outcome);
-
-/* The closing line, without what follows from it for the job. Returns BUFFER. */
-char *outcome_describe(char *buffer, size_t size, const struct outcome *outcome,
-		       const struct evict_options *options);

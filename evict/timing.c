@@ -1,8 +1,9 @@
+#include "evict/timing.h"
+
 #include <errno.h>
 #include <sys/param.h>
 #include <time.h>
 
-#include "evict/scheduler.h"
 #include "sys/log.h"
 #include "sys/units.h"
 

@@ -90,6 +90,12 @@ int lockdir_read(int dir_fd, enum lockfile_kind kind, int rank, enum lockdir_mod
 	return lockfile_parse(&record, kind, file);
 }
 
+bool lockdir_answered(int rc)
+{
+	return rc == 0 || rc == -ENODATA || rc == -EBADMSG || rc == -ENOMSG || rc == -EFBIG ||
+	       rc == -EPROTONOSUPPORT || rc == -EPERM;
+}
+
 int lockdir_read_whole(int dir_fd, enum lockfile_kind kind, int rank, struct lockfile *file)
 {
 	struct deadline deadline = deadline_in(PATIENCE_MS);

@@ -36,6 +36,9 @@ int lockdir_read(int dir_fd, enum lockfile_kind kind, int rank, enum lockdir_mod
 int lockdir_write(int dir_fd, enum lockfile_kind kind, enum lockdir_mode mode,
 		  const struct lockfile *file);
 
+/* Whether RC, from lockdir_read(), means that the file server has shown what the file holds. */
+bool lockdir_answered(int rc);
+
 /* lockdir_read() for one who reads only once: a read that met a write is repeated. */
 int lockdir_read_whole(int dir_fd, enum lockfile_kind kind, int rank, struct lockfile *file);
 

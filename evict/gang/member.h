@@ -1,6 +1,6 @@
 /*
  * The gang's protocol, for one member. It has no clock and never sleeps: each step looks at the
- * folder once, and says when the next is due. member.c is what all do, and leader.c what one does.
+ * folder once, and says when the next is due.
  */
 #pragma once
 
@@ -49,13 +49,16 @@ int64_t member_step(struct member *member, int64_t now_ms);
 /* Whether it waits for the others, and so looks at them on every step. */
 bool member_is_waiting(const struct member *member);
 
-/* The rest is for leader.c and nest.c. */
+/* The rest is for the parts of a step: join, follower, leader and nest. */
 
 bool member_is_evicted(const struct member *member);
 bool member_has_failed(const struct member *member);
 
 /* Put ERROR, unless it is none, in the view as the trouble with a file. Returns ERROR. */
 int member_trouble(struct member *member, const char *verb, const char *name, int error);
+
+/* Note EVICTION, which the gang knows of already, unless it is none or not the first. */
+void member_learn(struct member *member, const struct eviction *eviction);
 
 /* Evict the gang because of EVICTION, which this member has found out or been told. */
 void member_evict(struct member *member, const struct eviction *eviction);

@@ -1,0 +1,74 @@
+#include <criterion/criterion.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "evict/target.h"
+
+/*
+ * Each letter of CHAIN is a process, and the parent of the next: s a shell, t one with a trap, p a
+ * program, h one with a handler, and b such a one in the background. Each letter of ROLES is the
+ * first of none, Saver, relayed, script or launcher.
+ */
+static void assert_roles(const char *chain, const char *roles)
+{
+	struct candidate candidates[8];
+	char chosen[8] = "";
+	size_t count = strlen(chain);
+
+	for (size_t i = 0; i < count; i++)
+		candidates[i] = (struct candidate){ .parent = (int)i - 1,
+						    .shell = strchr("st", chain[i]),
+						    .handles = strchr("thb", chain[i]),
+						    .background = chain[i] == 'b' };
+	(void)target_choose(candidates, count);
+	for (size_t i = 0; i < count; i++)
+		chosen[i] = "nSrsl"[candidates[i].role];
+	cr_assert_str_eq(chosen, roles, "%s gives %s", chain, chosen);
+}
+
+Test(evict_target, chooses_the_topmost_process_with_a_handler)
+{
+	assert_roles("hhp", "Snn");
+	assert_roles("sshp", "ssSn");
+	assert_roles("pshh", "lsSn");
+	assert_roles("ssp", "nnn");
+}
+
+Test(evict_target, believes_a_trap_only_if_it_can_run)
+{
+	assert_roles("th", "sS");
+	assert_roles("tb", "Sr");
+	assert_roles("stp", "sSn");
+}
+
+Test(evict_target, finds_and_ends_a_daemon_with_and_without_the_kernels_list_of_children)
+{
+	static const pid_t nobody[] = { 0 };
+	auto_family struct family listed = { 0 };
+	auto_family struct family searched = { 0 };
+	int ready[2];
+	char byte;
+
+	cr_assert(family_adopt_orphans() == 0 && pipe(ready) == 0);
+	pid_t child = fork();
+	if (child == 0) {
+		if (fork() == 0 && setsid() > 0)
+			(void)!write(ready[1], "", 1);
+		(void)poll(NULL, 0, 60000);
+		_exit(0);
+	}
+	cr_assert_eq(read(ready[0], &byte, 1), 1);
+
+	cr_assert_eq(family_read(&listed, getpid(), nobody), 0);
+	cr_assert_eq(family_search(&searched, getpid(), nobody), 0);
+	cr_assert(listed.count == 2 && searched.count == 2);
+	cr_assert(searched.members[1].parent == 0 &&
+		  searched.members[1].status.pid == listed.members[1].status.pid);
+
+	cr_assert_eq(family_end((pid_t[]){ child, 0 }, deadline_in(60000)), 0);
+	cr_assert_eq(kill(child, 0), 0, "a spared child lives");
+	cr_assert_eq(family_end(nobody, deadline_in(60000)), 0);
+	cr_assert_eq(kill(listed.members[1].status.pid, 0), -1);
+}
