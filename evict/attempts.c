@@ -146,10 +146,11 @@ void attempts_write(struct attempts *attempts, enum save_result result)
 		    (result >= SAVE_CONFIRMED && attempts->keeps_restarts);
 	struct count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
 			       attempts->command };
-
 	/* That an earlier step of the job has run through again says nothing of the one that saves.
 	 */
-	if (!keep && (!attempts->on_file || (result < SAVE_CONFIRMED && !attempts->is_own)))
+	bool anothers = result < SAVE_CONFIRMED && attempts->unsaved > 0 && !attempts->is_own;
+
+	if (!keep && (!attempts->on_file || anothers))
 		return;
 
 	int rc = child_call(write_count, &(struct errand){ attempts, keep ? &count : NULL },
