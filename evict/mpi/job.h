@@ -3,7 +3,7 @@
 
 #include "evict/eviction.h"
 #include "evict/mpi/request.h"
-#include "evict/scheduler.h"
+#include "evict/timing.h"
 
 struct job {
 	struct scheduler scheduler; /* its rank and size count slots */
