@@ -12,22 +12,8 @@ enum {
 	READABLE_BYTES = 80
 };
 
-static char *folder_path(char *buffer, const char *root, const char *shelf)
-{
-	(void)text_format(buffer, NAME_MAX, "%s/%s", root, shelf);
-	return buffer;
-}
-#define LASTING(shelf) folder_path((char[NAME_MAX]){ 0 }, STATE_LASTING, (shelf))
-#define SPARE(shelf) folder_path((char[NAME_MAX]){ 0 }, STATE_RUNTIME, (shelf))
-
-static uint64_t fnv1a(const char *text)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-	return hash;
-}
+#define LASTING(shelf) TEXT(STATE_LASTING "/%s", (shelf))
+#define SPARE(shelf) TEXT(STATE_RUNTIME "/%s", (shelf))
 
 char *store_file_name(char buffer[static NAME_MAX + 1], const char *key)
 {
@@ -36,7 +22,7 @@ char *store_file_name(char buffer[static NAME_MAX + 1], const char *key)
 		if (!isalnum((unsigned char)*at) && (*at != '.' || at == buffer))
 			*at = '_';
 	if (strcmp(buffer, key) != 0)
-		(void)text_append(buffer, NAME_MAX + 1, "-%016" PRIx64, fnv1a(key));
+		(void)text_append(buffer, NAME_MAX + 1, "-%016" PRIx64, text_hash(key));
 	return buffer;
 }
 

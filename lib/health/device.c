@@ -2,41 +2,40 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <string.h>
 
+#include "cleanup/account.h"
+#include "cleanup/shelter.h"
 #include "health/probe.h"
 #include "sweep/cgroup_path.h"
 #include "sys/file.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 
-enum {
-	MAX_ANCESTORS = 256
-};
-
-/* For jobs that have no cgroup. Anyone can take these names, but not under a system account. */
-static bool has_job_ancestor(const struct probe *probe, struct proc_status status)
-{
-	for (int i = 0; i < MAX_ANCESTORS && status.parent > 1; i++) {
-		auto_close int parent_fd = proc_open(status.parent);
-		if (parent_fd < 0 || proc_status_read(parent_fd, &status) < 0)
-			return true; /* the family is changing: the next run will tell */
-		if (status.uid < probe->config->min_uid &&
-		    (strcmp(status.name, "slurmstepd") == 0 ||
-		     strcmp(status.name, "condor_starter") == 0))
-			return true;
-	}
-	return false;
-}
-
-/* System accounts run the daemons that keep a GPU awake and watch it. */
-static bool is_stray(const struct probe *probe, int proc_fd, struct proc_status *status)
+/*
+ * Whom the cleanup spares is spared here too: exempt accounts run the daemons that keep a GPU awake
+ * and watch it. In doubt, a process is a job's.
+ */
+static bool is_stray(const struct config *config, int proc_fd, struct proc_status *status)
 {
 	struct cgroup_name job;
+	char why[TEXT_MAX];
 
-	return proc_status_read(proc_fd, status) == 0 && status->uid >= probe->config->min_uid &&
+	return proc_status_read(proc_fd, status) == 0 &&
+	       !account_is_plainly_exempt(config, status->uid, why) &&
 	       cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
-	       !has_job_ancestor(probe, *status);
+	       shelter_of(config, proc_fd) == SHELTER_NONE;
+}
+
+static bool is_exempt_by_name(const struct config *config, uid_t uid)
+{
+	const struct passwd *account = config->exempt_users.count > 0 ? getpwuid(uid) : NULL;
+
+	for (size_t i = 0; account && i < config->exempt_users.count; i++)
+		if (strcmp(config->exempt_users.items[i], account->pw_name) == 0)
+			return true;
+	return false;
 }
 
 /* By name: a stat() of a process's files would hang on one that lies on a dead mount. */
@@ -80,10 +79,10 @@ static void find_stray_holder(struct probe *probe, glob_t *devices)
 	for (pid_t pid; (pid = proc_next(proc)) > 0;) {
 		struct proc_status status;
 		auto_close int proc_fd = proc_open(pid);
-		const char *held = proc_fd >= 0 && is_stray(probe, proc_fd, &status)
+		const char *held = proc_fd >= 0 && is_stray(probe->config, proc_fd, &status)
 					   ? find_held(proc_fd, devices)
 					   : NULL;
-		if (held) {
+		if (held && !is_exempt_by_name(probe->config, status.uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
 				   ESCAPED(held), pid, ESCAPED(status.name), status.uid);
