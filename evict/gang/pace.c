@@ -10,6 +10,7 @@ enum {
 	BEATS_PER_TIMEOUT = 4,
 	QUICKEST_POLL_SHARE = 10,
 	SLOWDOWN_SHARE = 8,
+	RECONNECT_MAX_MS = 180 * 1000, /* the longest that an NFS client waits, by default */
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -41,11 +42,16 @@ int64_t pace_beat_ms(const struct pace *pace, int64_t age_ms)
 
 void pulse_count(struct pulse *pulse, const struct pace *pace, int64_t beat, int64_t now_ms)
 {
+	int64_t gap_ms = now_ms - pulse->read_ms;
+
 	if (beat != 0 && beat != pulse->beat) {
 		pulse->beat = beat;
 		pulse->silent_ms = 0;
 	} else {
-		pulse->silent_ms += MIN(now_ms - pulse->read_ms, pace->beat_ms + pace->poll_ms);
+		pulse->silent_ms += MIN(gap_ms, pace->beat_ms + pace->poll_ms);
 	}
+	/* NFS clients retry ever more slowly, so after an outage they come back far apart. */
+	if (gap_ms > pace->lost_ms / 2 + pace->poll_ms)
+		pulse->silent_ms = MIN(pulse->silent_ms, -MIN(2 * gap_ms, RECONNECT_MAX_MS));
 	pulse->read_ms = now_ms;
 }

@@ -28,5 +28,6 @@ struct pulse {
 /*
  * Count a read that the file server answered. BEAT is 0 if the file held nothing to believe. No
  * read adds more than one heartbeat's time, however long the reader was suspended or kept waiting.
+ * After a long wait the peer is given time to get over the same.
  */
 void pulse_count(struct pulse *pulse, const struct pace *pace, int64_t beat, int64_t now_ms);
