@@ -2,7 +2,7 @@
 
 export BUILD
 
-.PHONY: test lint test-unit test-system fuzz bench demo stage test-packages compile-flags
+.PHONY: test lint test-unit test-system test-vm fuzz bench demo stage test-packages compile-flags
 
 test: test-packages
 	@tests/run
@@ -10,7 +10,7 @@ test: test-packages
 lint fuzz: test-packages
 	@tests/run $@ $(FILES)
 
-test-unit test-system: test-%: test-packages
+test-unit test-system test-vm: test-%: test-packages
 	@tests/run $* $(FILES)
 
 bench: test-packages
