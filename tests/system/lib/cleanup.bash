@@ -21,6 +21,7 @@ teardown() {
 
 # A test fails here if it has drained the node.
 leave_node_idle() {
+	configure_also
 	cancel_all_jobs
 	wait_until node_is n1 idle || fail "n1 is $(node_state n1): $(node_reason n1)"
 }
