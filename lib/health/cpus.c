@@ -1,10 +1,9 @@
 /*
  * cpus: the node has all of its sockets, cores and threads online. Not from /proc/cpuinfo, which
- * interrupts every CPU: this reads one small file, and one more for each socket and each core.
+ * interrupts every CPU: this reads a few small files, however large the node.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 
 #include "health/kernel.h"
@@ -13,9 +12,15 @@
 #include "sys/scope.h"
 
 #define CPUS "/sys/devices/system/cpu"
-#define SOCKETS "core_siblings_list"
-#define CORES "thread_siblings_list"
-#define THREADS NULL
+#define SOCKET "core_siblings_list"
+#define CORE "thread_siblings_list"
+
+/* Each count may be -errno instead. */
+struct topology {
+	int sockets;
+	int cores;
+	int threads;
+};
 
 static int read_list(int cpus_fd, const char *name, struct cpu_list *list)
 {
@@ -25,36 +30,66 @@ static int read_list(int cpus_fd, const char *name, struct cpu_list *list)
 	return length < 0 ? (int)length : cpu_list_parse(text_trim(text), list);
 }
 
-/* How many groups the online CPUs form, where the file SIBLINGS lists a CPU's group. Or -errno. */
-static int count(const struct probe *probe, const char *siblings)
+/* How many CPUs the file NAME lists, or -errno. */
+static int count_listed(int cpus_fd, const char *name)
 {
-	struct cpu_list online = { 0 };
-	struct cpu_list counted = { 0 };
-	char path[PATH_MAX];
-	int groups = 0;
+	struct cpu_list list = { 0 };
 
-	(void)text_format(path, sizeof(path), "%s" CPUS, probe->root);
-	auto_close int cpus_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int rc = cpus_fd < 0 ? -errno : read_list(cpus_fd, "online", &online);
-
-	for (unsigned cpu = 0; cpu < CPU_LIST_MAX && rc == 0; cpu++) {
-		if (!online.has[cpu] || counted.has[cpu])
-			continue;
-		groups++;
-		if (siblings) {
-			(void)text_format(path, sizeof(path), "cpu%u/topology/%s", cpu, siblings);
-			rc = read_list(cpus_fd, path, &counted);
-		}
-	}
-	return rc < 0 ? rc : groups;
+	return read_list(cpus_fd, name, &list) ?: list.count;
 }
 
-static void compare(struct probe *probe, const char *what, unsigned expected, const char *siblings)
+/* How many sockets or cores the ONLINE CPUs form. FILE, in a CPU's topology, lists its fellows. */
+static int count_groups(int cpus_fd, const struct cpu_list *online, const char *file)
+{
+	struct cpu_list counted = { 0 };
+	int groups = 0;
+
+	for (int cpu = 0; cpu < CPU_LIST_MAX; cpu++) {
+		if (!online->has[cpu] || counted.has[cpu])
+			continue;
+
+		int rc = read_list(cpus_fd, TEXT("cpu%d/topology/%s", cpu, file), &counted);
+		if (rc < 0)
+			return rc;
+		groups++;
+	}
+	return groups;
+}
+
+/*
+ * Cores differ in size only where a CPU is offline, or on a chip with two kinds, whose small ones
+ * are numbered last. Elsewhere one core tells of them all.
+ */
+static int count_cores(int cpus_fd, const struct cpu_list *online)
+{
+	int size = count_listed(cpus_fd, "cpu0/topology/" CORE);
+
+	if (size > 0 && online->count % size == 0 &&
+	    count_listed(cpus_fd, "present") == online->count &&
+	    count_listed(cpus_fd, TEXT("cpu%d/topology/" CORE, online->count - 1)) == size)
+		return online->count / size;
+	return count_groups(cpus_fd, online, CORE);
+}
+
+static struct topology read_topology(const struct probe *probe)
+{
+	struct cpu_list online = { 0 };
+	auto_close int cpus_fd =
+		open(TEXT("%s" CPUS, probe->root), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	int rc = cpus_fd < 0 ? -errno : read_list(cpus_fd, "online", &online);
+	if (rc < 0)
+		return (struct topology){ rc, rc, rc };
+	return (struct topology){ .sockets = count_groups(cpus_fd, &online, SOCKET),
+				  .cores = count_cores(cpus_fd, &online),
+				  .threads = online.count };
+}
+
+static void compare(struct probe *probe, const char *what, unsigned expected, int found)
 {
 	if (expected == 0)
 		return;
 
-	int found = count(probe, siblings);
 	if (found < 0)
 		probe_fail(probe, "cannot count %s in " CPUS ": %s", what, strerror(-found));
 	else if ((unsigned)found != expected)
@@ -65,19 +100,20 @@ static void compare(struct probe *probe, const char *what, unsigned expected, co
 
 static void run(struct probe *probe)
 {
-	compare(probe, "sockets", probe->check->cpus.sockets, SOCKETS);
-	compare(probe, "cores", probe->check->cpus.cores, CORES);
-	compare(probe, "threads", probe->check->cpus.threads, THREADS);
+	struct topology found = read_topology(probe);
+
+	compare(probe, "sockets", probe->check->cpus.sockets, found.sockets);
+	compare(probe, "cores", probe->check->cpus.cores, found.cores);
+	compare(probe, "threads", probe->check->cpus.threads, found.threads);
 }
 
 static void suggest(const struct probe *probe, FILE *out)
 {
-	int sockets = count(probe, SOCKETS);
-	int cores = count(probe, CORES);
+	struct topology found = read_topology(probe);
 
-	if (sockets > 0 && cores > 0)
-		(void)fprintf(out, "cpus { sockets = %d  cores = %d  threads = %d }\n", sockets,
-			      cores, count(probe, THREADS));
+	if (found.sockets > 0 && found.cores > 0)
+		(void)fprintf(out, "cpus { sockets = %d  cores = %d  threads = %d }\n",
+			      found.sockets, found.cores, found.threads);
 }
 
 const struct check_kind cpus_probe = { run, suggest };

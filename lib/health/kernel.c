@@ -33,7 +33,10 @@ int cpu_list_parse(const char *text, struct cpu_list *list)
 			if (!take_number(&text, CPU_LIST_MAX - 1, &last) || last < first)
 				return -EBADMSG;
 		}
-		memset(list->has + first, true, last - first + 1);
+		for (uint64_t cpu = first; cpu <= last; cpu++) {
+			list->count += !list->has[cpu];
+			list->has[cpu] = true;
+		}
 	} while (*text++ == ',');
 	return text[-1] == '\0' ? 0 : -EBADMSG;
 }

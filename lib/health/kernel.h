@@ -9,6 +9,7 @@ enum {
 };
 
 struct cpu_list {
+	int count;
 	bool has[CPU_LIST_MAX];
 };
 

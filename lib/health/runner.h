@@ -1,4 +1,4 @@
-/* Run probes side by side, each in a child and under its own timeout. */
+/* Run probes side by side in children, each under its own timeout. */
 #pragma once
 
 #include "health/probe.h"

@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free char *text = strndup((const char *)data, size);
-	struct cpu_list cpus;
+	struct cpu_list cpus = { 0 };
 	struct meminfo memory;
 	unsigned rate_gbps = 0;
 

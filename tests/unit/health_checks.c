@@ -57,23 +57,15 @@ static void lay_out_cpu(unsigned cpu, const char *file, const char *list)
 	fake_file(name, "%s\n", list);
 }
 
-/* Two sockets of 192 cores. CPU N and CPU N + 384 share a core. Only what must be read is there. */
-static void lay_out_768_threads(void)
+/* Two sockets of 192 cores. Only the files that may be read are there. */
+Test(health_checks, cpus_counts_768_threads_from_six_files)
 {
-	char list[32];
-
 	fake_file(CPU "/online", "0-767\n");
+	fake_file(CPU "/present", "0-767\n");
 	lay_out_cpu(0, "core_siblings_list", "0-191,384-575");
 	lay_out_cpu(192, "core_siblings_list", "192-383,576-767");
-	for (unsigned core = 0; core < 384; core++) {
-		(void)text_format(list, sizeof(list), "%u,%u", core, core + 384);
-		lay_out_cpu(core, "thread_siblings_list", list);
-	}
-}
-
-Test(health_checks, cpus_counts_768_threads)
-{
-	lay_out_768_threads();
+	lay_out_cpu(0, "thread_siblings_list", "0,384");
+	lay_out_cpu(767, "thread_siblings_list", "383,767");
 	cr_assert_str_empty(failure("cpus { sockets = 2 cores = 384 threads = 768 }"));
 	cr_assert_str_eq(failure("cpus { sockets = 4 cores = 384 threads = 384 }"),
 			 "expected 4 sockets, found 2, expected 384 threads, found 768");
@@ -81,13 +73,26 @@ Test(health_checks, cpus_counts_768_threads)
 			 "cpus { sockets = 2  cores = 384  threads = 768 }\n");
 }
 
-Test(health_checks, cpus_counts_cores_of_two_sizes_and_leaves_out_those_offline)
+Test(health_checks, cpus_counts_cores_of_two_sizes)
 {
-	fake_file(CPU "/online", "0-2,4\n");
+	fake_file(CPU "/online", "0-3\n");
+	fake_file(CPU "/present", "0-3\n");
 	lay_out_cpu(0, "thread_siblings_list", "0-1");
 	lay_out_cpu(2, "thread_siblings_list", "2");
-	lay_out_cpu(4, "thread_siblings_list", "4");
+	lay_out_cpu(3, "thread_siblings_list", "3");
 	cr_assert_str_eq(failure("cpus { cores = 4 threads = 4 }"), "expected 4 cores, found 3");
+}
+
+Test(health_checks, cpus_counts_a_core_that_is_half_offline)
+{
+	fake_file(CPU "/online", "0-2,4-5,7\n");
+	fake_file(CPU "/present", "0-7\n");
+	lay_out_cpu(0, "thread_siblings_list", "0-1");
+	lay_out_cpu(2, "thread_siblings_list", "2");
+	lay_out_cpu(4, "thread_siblings_list", "4-5");
+	lay_out_cpu(5, "thread_siblings_list", "4-5");
+	lay_out_cpu(7, "thread_siblings_list", "7");
+	cr_assert_str_eq(failure("cpus { cores = 4 threads = 8 }"), "expected 8 threads, found 6");
 }
 
 Test(health_checks, cpus_fails_on_a_list_that_it_cannot_read)
