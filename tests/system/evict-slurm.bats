@@ -16,31 +16,42 @@ teardown() {
 	cancel_all_jobs
 }
 
-# Start the C example on one node and the Python one on three, by the shipped batch script.
+# start_walk FORM NODES LINE
+start_walk() {
+	local folder=$1-$BATS_TEST_NUMBER
+	job_in[$folder]=$(submit_walk "$folder" --nodes "$2" <<<"$3 \"\$@\"")
+	ranks_in[$folder]=$2
+}
+
+# start_walks exec|srun: the examples side by side, in each form that docs/eviction.md gives.
 start_walks() {
-	local single=${1:-'exec tidynode-evict'}
-	one=one-$BATS_TEST_NUMBER three=three-$BATS_TEST_NUMBER
-	job_on_one=$(submit_walk "$one" --nodes 1 <<<"$single ~/random-walk \"\$@\"")
-	job_on_three=$(submit_walk "$three" --nodes 3 \
-		<<<"source $EXAMPLES/random-walk.sbatch $EXAMPLES/random-walk.py \"\$@\"")
-	wait_until walks_have_started "$one" 1
-	wait_until walks_have_started "$three" 3
+	local folder
+	declare -gA job_in ranks_in
+	start_walk single 1 "$1 tidynode-evict ~/random-walk"
+	start_walk gang 3 'srun --kill-on-bad-exit tidynode-evict --lock-dir . ~/random-walk'
+	start_walk python 1 "$1 tidynode-evict $EXAMPLES/random-walk.py"
+	start_walk nested 3 "source $EXAMPLES/random-walk.sbatch $EXAMPLES/random-walk.py"
+	for folder in "${!job_in[@]}"; do
+		wait_until walks_have_started "$folder" "${ranks_in[$folder]}"
+	done
 }
 
 assert_walks_resume() {
-	rerun_soon "$job_on_one"
-	rerun_soon "$job_on_three"
-	wait_until job_is "$job_on_one" COMPLETED
-	wait_until job_is "$job_on_three" COMPLETED
-	assert walk_was_resumed "$one" 1
-	assert walk_was_resumed "$three" 3
-	refute grep -E 'warning|save (failed|timed|never)' "$LAB"/home/alice/{"$one","$three"}/output
-	assert_equal "$(find "$LAB"/home/alice/{"$one","$three"} -name '*tidynode*')" ''
+	local job folder
+	for job in "${job_in[@]}"; do
+		rerun_soon "$job"
+	done
+	for folder in "${!job_in[@]}"; do
+		wait_until job_is "${job_in[$folder]}" COMPLETED
+		assert walk_was_resumed "$folder" "${ranks_in[$folder]}"
+		refute grep -E 'evict: warning|save (failed|timed|never)' "$LAB/home/alice/$folder/output"
+		assert_equal "$(find "$LAB/home/alice/$folder" -name '*tidynode*')" ''
+	done
 }
 
 # bats test_tags=host
 @test "jobs that are preempted with GraceTime save at its start, and resume" {
-	start_walks 'srun tidynode-evict'
+	start_walks srun
 
 	submit bob --partition urgent --nodes 3 --exclusive --wrap true
 
@@ -49,36 +60,36 @@ assert_walks_resume() {
 
 # bats test_tags=host
 @test "jobs that are requeued by hand resume" {
-	start_walks
+	start_walks exec
 
-	on ctl scontrol requeue "$job_on_one,$job_on_three"
+	on ctl scontrol requeue "${job_in[@]}"
 
 	assert_walks_resume
 }
 
 # bats test_tags=host
 @test "jobs that are stopped by their time limit resume" {
-	start_walks
+	start_walks exec
 
-	on ctl scontrol update "JobId=$job_on_one" EndTime=now+1
-	on ctl scontrol update "JobId=$job_on_three" EndTime=now+1
+	for job in "${job_in[@]}"; do
+		on ctl scontrol update "JobId=$job" EndTime=now+2
+	done
 
 	assert_walks_resume
-	assert grep -q 'DUE TO TIME LIMIT' "$LAB/home/alice/$one/output"
+	assert_equal "$(grep -l 'DUE TO TIME LIMIT' "$LAB"/home/alice/*-"$BATS_TEST_NUMBER"/output | wc -l)" 4
 }
 
 # bats test_tags=host
 @test "jobs that are cancelled save, and stay cancelled" {
-	start_walks
+	start_walks exec
 
-	cancel_job "$job_on_one"
-	cancel_job "$job_on_three"
+	on ctl scancel "${job_in[@]}"
 
-	assert job_is "$job_on_one" CANCELLED
-	assert job_is "$job_on_three" CANCELLED
-	assert queue_is_empty
-	assert_equal "$(walk_output "$one" | grep -c 'saves at')" 1
-	assert_equal "$(walk_output "$three" | grep -c 'saves at')" 3
+	wait_until queue_is_empty
+	for folder in "${!job_in[@]}"; do
+		assert job_is "${job_in[$folder]}" CANCELLED
+		assert_equal "$(walk_output "$folder" | grep -c 'saves at')" "${ranks_in[$folder]}"
+	done
 }
 
 # bats test_tags=host

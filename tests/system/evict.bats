@@ -272,6 +272,18 @@ $(application_pid app); save confirmed after [0-9ms]+; exit 99$"
 	assert_saved app
 }
 
+@test "a SIGTERM that comes before the command has started is an eviction like any other" {
+	on n1 mkdir /tmp/dead
+	server=$(on n1 stuck-mount /tmp/dead)
+	launch app tidynode-evict --lock-dir /tmp/dead --job walk saver app
+	wait_until on n1 pgrep --parent "$(<app.pid)"
+
+	send app TERM
+	on n1 kill "$server"
+
+	assert_saved app
+}
+
 @test "--before-limit evicts ahead of the job's end" {
 	launch app SLURM_JOB_ID=7 SLURM_JOB_END_TIME=$((EPOCHSECONDS + 601)) \
 		tidynode-evict --before-limit 10m saver app

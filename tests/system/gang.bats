@@ -138,6 +138,17 @@ teardown() {
 	assert_folder_gone
 }
 
+@test "a member that hangs is lost too, and saves when it wakes to find the gang gone" {
+	start_gang 2 "${QUICK[@]}"
+
+	send r1 STOP
+	assert_saved r0
+	send r1 CONT
+
+	assert_saved r1
+	assert grep -q 'a lost member at rank 1' r0.out
+}
+
 @test "a member never starts: the rest save and exit, naming it" {
 	start_member 0 2 --start-timeout 1s
 
