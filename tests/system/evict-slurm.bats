@@ -28,7 +28,7 @@ start_walks() {
 	local folder
 	declare -gA job_in ranks_in
 	start_walk single 1 "$1 tidynode-evict ~/random-walk"
-	start_walk gang 3 'srun --kill-on-bad-exit tidynode-evict --lock-dir . ~/random-walk'
+	start_walk gang 3 'trap : TERM; srun --kill-on-bad-exit tidynode-evict --lock-dir . ~/random-walk'
 	start_walk python 1 "$1 tidynode-evict $EXAMPLES/random-walk.py"
 	start_walk nested 3 "source $EXAMPLES/random-walk.sbatch $EXAMPLES/random-walk.py"
 	for folder in "${!job_in[@]}"; do
@@ -72,7 +72,7 @@ assert_walks_resume() {
 	start_walks exec
 
 	for job in "${job_in[@]}"; do
-		on ctl scontrol update "JobId=$job" EndTime=now+2
+		on ctl scontrol update "JobId=$job" EndTime=now+5
 	done
 
 	assert_walks_resume
