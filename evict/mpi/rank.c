@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "evict/command.h"
 #include "evict/gang/lockdir.h"
 #include "evict/mpi/environment.h"
 #include "evict/mpi/request.h"
@@ -95,26 +96,16 @@ static int read_request(struct rank *rank)
 	return request_parse(&rank->request, (int)count - 1, rank->words);
 }
 
-static void undo_hydra(void)
-{
-	const char *topology = getenv("HWLOC_XMLFILE");
-
-	/* It offers the slot's made-up name as the address to listen on. */
-	(void)unsetenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME");
-	/* A daemon that does not end in peace leaves this file behind. Ranks can do without. */
-	if (topology && text_after(topology, "/tmp/hydra_hwloc_xmlfile_")) {
-		(void)unlink(topology);
-		(void)unsetenv("HWLOC_XMLFILE");
-	}
-}
-
 /* Undo what the daemon, and its stay in the scratch folder, did to the slot's own settings. */
 static int restore_environment(const struct rank *rank)
 {
 	const struct rank_orders *orders = &rank->orders;
 
 	(void)umask(orders->umask);
-	undo_hydra();
+	/* Hydra offers the slot's made-up name as the address to listen on. */
+	(void)unsetenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME");
+	if (strcmp(getenv("HWLOC_XMLFILE") ?: "", "") == 0)
+		(void)unsetenv("HWLOC_XMLFILE");
 
 	int rc = environment_set("TMPDIR", *orders->tmpdir ? orders->tmpdir : NULL);
 	if (rc == 0)
@@ -190,6 +181,7 @@ static void report_and_hold(int fd, const struct rank_report *report)
 		(void)!recv(fd, &nothing, sizeof(nothing), 0);
 }
 
+/* Returns the wait status to pass on. */
 static int run(struct rank *rank, int fd)
 {
 	struct outcome outcome = { 0 };
@@ -213,7 +205,7 @@ static int run(struct rank *rank, int fd)
 	if (report.save == SAVE_NONE)
 		note_outcome(rank, &outcome);
 	report_and_hold(fd, &report);
-	return wait_status_code(outcome.wait_status);
+	return outcome.wait_status;
 }
 
 int rank_main(void)
@@ -233,9 +225,6 @@ int rank_main(void)
 		return EXIT_CANNOT_START;
 	}
 
-	int code = run(&rank, fd);
-	request_free(&rank.request);
-	free(rank.words);
-	free(rank.command_line);
-	return code;
+	/* A signal stays a signal: Hydra ends the other slots' ranks for nothing less. */
+	command_exit_like(run(&rank, fd));
 }

@@ -112,6 +112,7 @@ assert_failure_named() {
 }
 
 @test "a rank that leaves without MPI_Finalize ends the job, and is named" {
+	MPIS=(openmpi) # MPICH's own mpirun waits for ever
 	assert_failure_named quit 0 'rank 0 on slot 0 \(n0\) exited with code 0, perhaps .*'
 }
 

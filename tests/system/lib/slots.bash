@@ -48,7 +48,7 @@ signal_slot() {
 exit_codes() {
 	local slot codes=()
 	for slot in ${*:-$(seq 0 $((SLOTS - 1)))}; do
-		wait_until test -s "${SLOT_NAME:-slot}$slot.exit"
+		wait_until test -s "${SLOT_NAME:-slot}$slot.exit" || return
 		codes+=("$(<"${SLOT_NAME:-slot}$slot.exit")")
 	done
 	echo "${codes[*]}"

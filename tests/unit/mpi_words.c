@@ -1,0 +1,75 @@
+/* What tidynode-mpirun makes of its command line, and of what MPI and HTCondor say. */
+#include <criterion/criterion.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "evict/mpi/installation.h"
+#include "evict/mpi/job.h"
+#include "evict/mpi/rank.h"
+#include "evict/mpi/relay.h"
+#include "sys/scope.h"
+
+Test(mpi_request, takes_options_on_both_sides_of_the_executable)
+{
+	char *argv[] = { "condor_mpirun", "-vk", "app", "--stdout", "f", "--", "-d", "", NULL };
+	struct request request;
+
+	cr_assert_eq(request_parse(&request, ARRAY_SIZE(argv) - 1, argv), 0);
+	cr_assert(request.keep_logs && request.trace_level == TRACE_VERBOSE);
+	cr_assert_str_eq(request.stdout_path, "f");
+	cr_assert_str_eq(request.command[0], "app");
+	cr_assert_str_eq(request.command[1], "-d");
+	cr_assert_str_empty(request.command[2]);
+	cr_assert_null(request.command[3]);
+	request_free(&request);
+}
+
+Test(mpi_installation, is_known_by_its_version)
+{
+	cr_assert_eq(installation_kind("mpirun (Open MPI) 4.1.4\n"), MPI_OPEN_MPI_4);
+	cr_assert_eq(installation_kind("mpirun.openmpi (OpenRTE) 4.1.4\n"), MPI_OPEN_MPI_4);
+	cr_assert_eq(installation_kind("a warning\nmpirun (Open MPI) 5.0.7\n"), MPI_OPEN_MPI_5);
+	cr_assert_eq(installation_kind("HYDRA build details:\n"), MPI_MPICH);
+	cr_assert_eq(installation_kind("mpirun (Open MPI) 1.10.7\n"), MPI_UNKNOWN);
+	cr_assert_eq(installation_kind(""), MPI_UNKNOWN);
+}
+
+Test(mpi_job, knows_which_on_exit_remove_gives_a_rerun)
+{
+	cr_assert(job_is_rerun("(ExitCode =!= 143)", 143));
+	cr_assert(job_is_rerun("(ExitBySignal == True) || (exitcode != 143)", 143));
+	cr_assert(job_is_rerun("ExitBySignal == false && ExitCode == 0", 143));
+	cr_assert_not(job_is_rerun("ExitCode =!= 85", 143));
+	cr_assert_not(job_is_rerun("ExitCode =!= 1430", 143));
+	cr_assert_not(job_is_rerun("true", 143));
+	cr_assert_not(job_is_rerun("", 143));
+}
+
+/* Fed one byte at a time. */
+static int aborting_rank_in(const char *text)
+{
+	struct relay relay = { .aborting_rank = -1 };
+
+	for (; *text; text++)
+		relay_scan(&relay, text, 1);
+	return relay.aborting_rank;
+}
+
+Test(mpi_relay, finds_the_first_rank_that_aborted)
+{
+	cr_assert_eq(aborting_rank_in("--\nMPI_ABORT was invoked on rank 12 in communicator\n"
+				      "MPI_ABORT was invoked on rank 3 in communicator\n"),
+		     12);
+	cr_assert_eq(aborting_rank_in("application called MPI_Abort(comm=0x84, 7) - process 2\n"),
+		     2);
+	cr_assert_eq(aborting_rank_in("solve(3) - process 2\n"), -1);
+	cr_assert_eq(aborting_rank_in("MPI_ABORT was invoked on rank 99999999999\n"), -1);
+}
+
+Test(mpi_rank, is_not_blamed_for_what_mpi_does_to_survivors)
+{
+	cr_assert_eq(rank_ending_kind(W_EXITCODE(0, SIGTERM)), NOTE_CASUALTY);
+	cr_assert_eq(rank_ending_kind(W_EXITCODE(14, 0)), NOTE_CASUALTY);
+	cr_assert_eq(rank_ending_kind(W_EXITCODE(0, SIGKILL)), NOTE_CAUSE);
+	cr_assert_eq(rank_ending_kind(W_EXITCODE(3, 0)), NOTE_CAUSE);
+}
