@@ -30,13 +30,13 @@ static void log_failure(const struct slot *slot, int wait_status)
 	char text[NOTE_TEXT_MAX];
 	char earlier[NOTE_TEXT_MAX];
 
+	bool has_cause = note_fetch(notes, NOTE_CAUSE, WHOLE_JOB, text) == 0;
+	if (!has_cause && note_fetch(notes, NOTE_CASUALTY, WHOLE_JOB, text) < 0)
+		(void)text_format(text, sizeof(text), "the job %s", WAIT_STATUS_TEXT(wait_status));
+
 	if (slot->relay.aborting_rank >= 0)
 		log_abort(slot);
-	else if (note_fetch(notes, NOTE_CAUSE, WHOLE_JOB, text) == 0)
-		log_error("%s", text);
-	else if (note_fetch(notes, NOTE_CASUALTY, WHOLE_JOB, text) < 0)
-		log_error("the job %s", WAIT_STATUS_TEXT(wait_status));
-	else if (note_fetch(notes, NOTE_FIRST_EXIT, WHOLE_JOB, earlier) == 0)
+	else if (!has_cause && note_fetch(notes, NOTE_FIRST_EXIT, WHOLE_JOB, earlier) == 0)
 		log_error("%s, perhaps without MPI_Finalize; %s", earlier, text);
 	else
 		log_error("%s", text);

@@ -15,10 +15,13 @@ static void finish(struct course *course, enum verdict verdict, enum save_result
 	course->save = save;
 }
 
-/* An eviction that came after a failure, or after the work was done, is none. */
+/*
+ * An eviction that came after a failure, or after the work was done, is none. The gang knows which
+ * came first; this slot may see MPI fail over an eviction before it hears of one.
+ */
 static void finish_with(struct course *course, const struct facts *facts, enum save_result save)
 {
-	bool failed = course->failed || facts->gang->failure.wait_status != 0;
+	bool failed = facts->gang->failure.wait_status != 0;
 	bool interrupted = course->evicted_ms != 0 && !failed && save > SAVE_FINISHED;
 
 	finish(course, interrupted ? VERDICT_EVICTED : VERDICT_ENDED, save);
@@ -50,7 +53,7 @@ static bool is_evicted(const struct facts *facts)
 
 static void step_gathering(struct course *course, const struct facts *facts)
 {
-	if (is_evicted(facts) || facts->stop == STOP_CALLED_OFF)
+	if (is_evicted(facts))
 		finish(course, VERDICT_CALLED_OFF, SAVE_NONE);
 	else if (facts->gang->alone)
 		finish(course, VERDICT_NOT_STARTED, SAVE_NONE);
@@ -66,15 +69,13 @@ static void step_running(struct course *course, const struct facts *facts)
 		enter(course, STAGE_FAILING, facts->now_ms + COURSE_FAILING_MS);
 	else if (course->failed || facts->launcher_ended || facts->stop == STOP_MPIRUN_ENDED)
 		enter(course, STAGE_ENDING, 0);
-	else if (is_evicted(facts) && !facts->ranks_started)
-		finish(course, VERDICT_CALLED_OFF, SAVE_NONE);
 	else if (is_evicted(facts))
 		enter(course, STAGE_WARNING, facts->now_ms + COURSE_WARNING_MS);
 }
 
 static void step_saving(struct course *course, const struct facts *facts)
 {
-	if (facts->stop == STOP_CALLED_OFF) {
+	if (!facts->ranks_started) {
 		finish(course, VERDICT_CALLED_OFF, SAVE_NONE);
 	} else if (facts->save_here != SAVE_NONE && all_have_settled(facts)) {
 		course->save = MAX(facts->save_here, facts->gang->save);
@@ -140,6 +141,8 @@ bool course_step(struct course *course, const struct facts *facts)
 		finish(course, VERDICT_NOT_STARTED, SAVE_NONE);
 	else if (loss)
 		finish(course, VERDICT_LOST, SAVE_FAILED);
+	else if (facts->stop == STOP_CALLED_OFF)
+		finish(course, VERDICT_CALLED_OFF, SAVE_NONE);
 	else if (has_passed(save_ends_ms(course), facts))
 		finish(course, VERDICT_EVICTED, SAVE_TIMED_OUT);
 	else

@@ -17,7 +17,7 @@ enum {
 enum stage {
 	STAGE_GATHERING, /* waiting for the other slots */
 	STAGE_RUNNING,
-	STAGE_WARNING,	/* evicted; the gang must know before a rank here can tell the others */
+	STAGE_WARNING,	/* evicted; the gang must know before anything here changes */
 	STAGE_SAVING,	/* the ranks are signalled, and held as they end */
 	STAGE_DRAINING, /* all have saved; mpirun delivers their last output */
 	STAGE_FAILING,	/* slot 0 only: mpirun gets a while to end a failed job by itself */
@@ -58,7 +58,7 @@ struct course {
 	enum stage stage;
 	int64_t stage_ends_ms; /* 0: no limit */
 	int64_t evicted_ms;    /* 0 until the eviction */
-	bool failed;	       /* before any eviction */
+	bool failed;	       /* before this slot knew of any eviction */
 	enum verdict verdict;  /* once done */
 	enum save_result save; /* the whole job's, once done */
 };

@@ -79,7 +79,10 @@ static int plan_timing(struct job *job, const struct evict_options *given)
 	if (job->allowed_ms == NOT_GIVEN)
 		job->allowed_ms = killing_timeout_ms(&job->scheduler);
 	options.time_allowed_ms = job->allowed_ms - MIN(COURSE_OVERHEAD_MS, job->allowed_ms / 2);
-	return timing_plan(&job->timing, &options, &job->scheduler);
+	int rc = timing_plan(&job->timing, &options, &job->scheduler);
+	if (options.checkpoint_timeout_ms == NOT_GIVEN && job->timing.timeout_ms > 1000)
+		job->timing.timeout_ms -= job->timing.timeout_ms % 1000;
+	return rc;
 }
 
 /* The last part of the spool folder is "clusterC.procP.subproc0". */

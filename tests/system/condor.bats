@@ -16,7 +16,7 @@ setup_file() {
 		assert_completes_with 0
 		assert_equal "$(<mpi.out)" "$UNDISTURBED"
 		run cat slot?.err
-		assert_output --regexp '^[^;]* have 24s300ms to save; HTCondor allows 30s$'
+		assert_output --regexp '^[^;]* have 24s to save; HTCondor allows 30s$'
 		assert_nothing_left n1 n2 n3
 	done
 }
@@ -45,6 +45,7 @@ is_gone() {
 		wait_until is_gone
 		assert has slot0.out 'exiting with code 143'
 		refute has mpi.out ^result
+		assert_equal "$(find . -name '*tidynode*')" ''
 	done
 }
 

@@ -70,10 +70,10 @@ setup_file() {
 @test "all output is delivered" {
 	for mpi in "${MPIS[@]}"; do
 		new_job "$mpi"
-		script chatter <<<'yes out | head -n 50000; yes @ | head -n 50000 >&2'
+		script chatter <<<'yes "" | head -n 200000; yes @ | head -n 50000 >&2'
 		start_slots chatter
 		assert_exits 0 0 0 0
-		assert_equal "$(wc -c <slot0.out)" $((4 * 4 * 50000))
+		assert_equal "$(wc -c <slot0.out)" $((4 * 200000))
 		assert_equal "$(tr -cd @ <slot0.err | wc -c)" $((4 * 50000))
 	done
 }
@@ -112,8 +112,10 @@ assert_failure_named() {
 }
 
 @test "a rank that leaves without MPI_Finalize ends the job, and is named" {
-	MPIS=(openmpi) # MPICH's own mpirun waits for ever
-	assert_failure_named quit 0 'rank 0 on slot 0 \(n0\) exited with code 0, perhaps .*'
+	new_job openmpi # MPICH's own mpirun waits for ever
+	start_slots mix -- quit 0
+	assert_regex "$(exit_codes)" '^[1-9][0-9]* 0 0 0$'
+	assert_message 'rank 0 on slot 0 \(n0\) exited with code 0, perhaps .*'
 }
 
 @test "a rank that cannot be started is named" {
@@ -122,7 +124,7 @@ assert_failure_named() {
 		install <(echo '#!/no/such/interpreter') broken
 		SLOTS=1
 		start_slots broken
-		refute [ "$(exit_codes)" = 0 ]
+		assert_regex "$(exit_codes)" '^[1-9][0-9]*$'
 		assert_message 'rank 0 on slot 0 \(n0\) failed to start: No such file or directory'
 	done
 }

@@ -71,9 +71,21 @@ Test(mpi_course, does_not_rerun_a_job_that_failed_before_its_eviction)
 	facts.failed_here = true;
 	settle();
 	facts.evicted_here = facts.launcher_ended = gang.settled = true;
+	gang.failure.wait_status = W_EXITCODE(3, 0);
 	gang.save = SAVE_FAILED;
 	cr_assert_eq(settle(), STAGE_DONE);
 	cr_assert_eq(course.verdict, VERDICT_ENDED);
+}
+
+Test(mpi_course, reruns_a_job_that_failed_over_an_eviction_elsewhere)
+{
+	facts.failed_here = facts.launcher_ended = true;
+	settle();
+	gang.eviction.reason = EVICTION_SIGNAL;
+	gang.settled = true;
+	gang.save = SAVE_FAILED;
+	cr_assert_eq(settle(), STAGE_DONE);
+	cr_assert_eq(course.verdict, VERDICT_EVICTED);
 }
 
 Test(mpi_course, does_not_wait_for_an_mpirun_that_ignores_a_failure)

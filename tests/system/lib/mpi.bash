@@ -39,8 +39,8 @@ has() {
 
 # assert_saved_once FILE: each of the 4 ranks saved once, and none was signalled twice.
 assert_saved_once() {
-	run sed -n 's/ saved after [01] signal(s)$//p' "$1"
-	assert_equal "$(sort <<<"$output")" "$(printf 'rank %d\n' 0 1 2 3)"
+	assert_equal "$(sed -n 's/ saved after [01] signal(s)$//p' "$1" | sort)" \
+		"$(printf 'rank %d\n' 0 1 2 3)"
 }
 
 # assert_resumed FILE

@@ -14,14 +14,14 @@ start_slot_hosts() {
 
 # start_slot N ARGUMENT...
 start_slot() {
-	local slot=$1
-	rm -f "slot$slot".{pid,exit}
+	local slot=$1 name=${SLOT_NAME:-slot}$1
+	rm -f "$name".{pid,exit}
 	as alice "n$((slot % 2))" env --chdir "$JOB" --unset HOME --unset USER --unset LOGNAME \
 		_CONDOR_PROCNO="$slot" _CONDOR_NPROCS="$SLOTS" _CONDOR_SLOT="slot$slot" \
 		_CONDOR_REMOTE_SPOOL_DIR="/spool/cluster${CLUSTER:-7}.proc0.subproc0" \
 		CONDOR_MPI_PATH="/usr/bin/mpirun.$MPI" "${SLOT_VARIABLES[@]}" \
-		setsid --fork as-slot "${SLOT_NAME:-slot}$slot" condor_mpirun "${@:2}" 3>&-
-	wait_until test -s "${SLOT_NAME:-slot}$slot.pid"
+		setsid --fork as-slot "$name" condor_mpirun "${@:2}" 3>&-
+	wait_until test -s "$name.pid"
 }
 
 # start_slots ARGUMENT...: slot 0 last.
@@ -45,9 +45,11 @@ signal_slot() {
 }
 
 # exit_codes [N]...: wait for the slots, all by default, and print their codes on a line.
+# shellcheck disable=SC2120
 exit_codes() {
-	local slot codes=()
-	for slot in ${*:-$(seq 0 $((SLOTS - 1)))}; do
+	local slot slots=("$@") codes=()
+	(($#)) || mapfile -t slots < <(seq 0 $((SLOTS - 1)))
+	for slot in "${slots[@]}"; do
 		wait_until test -s "${SLOT_NAME:-slot}$slot.exit" || return
 		codes+=("$(<"${SLOT_NAME:-slot}$slot.exit")")
 	done
@@ -67,7 +69,7 @@ messages() {
 assert_message() {
 	run messages
 	assert_output --regexp "^tidynode-mpirun: $1\$"
-	assert_equal "${#lines[@]}" 1
+	assert_equal "$(messages | wc -l)" 1
 }
 
 teardown() {
