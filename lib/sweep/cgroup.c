@@ -1,7 +1,6 @@
 /*
- * libcgroup finds the hierarchies. The groups are read on descriptors, because its walk can
- * neither skip a subtree nor reach a v2 hierarchy without controllers, and its list of processes
- * does not survive a group that is removed meanwhile.
+ * libcgroup finds the hierarchies. The groups are read on descriptors, because its walk cannot
+ * skip a subtree, and its list of processes runs out of memory if a group is removed meanwhile.
  */
 #include "sweep/cgroup.h"
 
@@ -16,8 +15,6 @@
 #include "sys/file.h"
 #include "sys/scope.h"
 #include "sys/text.h"
-
-#define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
 enum {
 	MAX_DEPTH = 64,
@@ -37,33 +34,14 @@ static int start_library(void)
 	return code == ECGROUPNOTINITIALIZED ? cgroup_init() : 0;
 }
 
-/* The caller frees it. NULL if v1's freezer is not mounted. */
-static char *freezer_mount_point(void)
-{
-	char *path = NULL;
-
-	return start_library() == 0 && cgroup_get_subsys_mount_point("freezer", &path) == 0 ? path
-											    : NULL;
-}
-
-static int visit_bare_v2(hierarchy_visitor *visit, const void *data)
-{
-	struct statfs fs;
-	bool is_v2 = statfs(USUAL_MOUNT_POINT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
-
-	return is_v2 ? visit(USUAL_MOUNT_POINT, data) : 0;
-}
-
 static int each_hierarchy(hierarchy_visitor *visit, const void *data)
 {
-	int code = start_library();
-	if (code == ECGROUPNOTMOUNTED)
-		return visit_bare_v2(visit, data);
-
 	struct cgroup_mount_point controller;
 	char previous[sizeof(controller.path)] = "";
 	void *handle = NULL;
 	int rc = 0;
+
+	int code = start_library();
 	if (code == 0)
 		code = cgroup_get_controller_begin(&handle, &controller);
 	for (; code == 0 && rc == 0; code = cgroup_get_controller_next(&handle, &controller)) {
@@ -73,7 +51,7 @@ static int each_hierarchy(hierarchy_visitor *visit, const void *data)
 	}
 	if (handle)
 		(void)cgroup_get_controller_end(&handle);
-	return rc != 0 || code == ECGEOF ? rc : -EIO;
+	return rc != 0 || code == ECGEOF || code == ECGROUPNOTMOUNTED ? rc : -EIO;
 }
 
 /* VISIT each group directly in the group NAME, which may be gone. */
@@ -237,15 +215,23 @@ static int search_hierarchy(const char *mount_point, const void *data)
 	return rc < 0 ? rc : search.jobs->count > 0;
 }
 
-/* On v1, proctrack/cgroup uses the freezer. Without it, task/cgroup may still have made groups. */
+/* Where Slurm tracks jobs unless it is told otherwise. */
+static const char *usual_hierarchy(void)
+{
+	struct statfs fs;
+	bool is_v2 = statfs("/sys/fs/cgroup", &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+
+	return is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/freezer";
+}
+
 int cgroup_jobs_list(struct cgroup_jobs *jobs)
 {
 	struct search search = { .jobs = jobs };
-	auto_free char *freezer = freezer_mount_point();
 
+	/* Starting libcgroup would be a fifth of an idle Epilog, so the usual place goes first. */
 	*jobs = (struct cgroup_jobs){ .layout = CGROUP_LAYOUT_NONE };
-	int rc = freezer ? search_hierarchy(freezer, &search) : 0;
-	if (rc == 0)
+	int rc = search_hierarchy(usual_hierarchy(), &search);
+	if (rc == 0 && jobs->layout == CGROUP_LAYOUT_NONE)
 		rc = each_hierarchy(search_hierarchy, &search);
 	return rc < 0 ? rc : 0;
 }
@@ -295,6 +281,8 @@ static int remove_from_hierarchy(const char *mount_point, const void *path)
 
 void cgroup_job_remove(const struct cgroup_job *job)
 {
+	/* libcgroup does not list a v2 hierarchy that has no controllers. */
+	(void)remove_from_hierarchy(job->hierarchy, job->path);
 	(void)each_hierarchy(remove_from_hierarchy, job->path);
 }
 
@@ -317,11 +305,13 @@ static bool is_frozen(int proc_fd, const char *freezer)
 /* A frozen process cannot exit, so its pid cannot come to mean another. */
 void cgroup_release_frozen(int proc_fd, pid_t pid)
 {
-	auto_free char *freezer = freezer_mount_point();
+	auto_free char *freezer = NULL;
 	char path[PATH_MAX];
 	char number[16];
 
-	if (freezer && is_frozen(proc_fd, freezer) &&
+	if (start_library() != 0 || cgroup_get_subsys_mount_point("freezer", &freezer) != 0)
+		return;
+	if (is_frozen(proc_fd, freezer) &&
 	    text_format(path, sizeof(path), "%s/cgroup.procs", freezer) == 0 &&
 	    text_format(number, sizeof(number), "%d", pid) == 0)
 		(void)file_write(AT_FDCWD, path, number);

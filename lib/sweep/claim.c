@@ -34,6 +34,9 @@ static int adopt(const struct place *parent, const struct place *folder, const s
 	if (stat.st_uid == claim->uid && !made)
 		return 0;
 
+	/* Ours, but not root's: the file server does not let root be root. */
+	if (made && parent->trusted && stat.st_uid != 0)
+		return -EPERM;
 	/*
 	 * Where users can rename, they may have put one of root's in the place of ours. An empty
 	 * one is no gift, and may also be what an interrupted run left.

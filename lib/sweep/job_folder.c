@@ -62,7 +62,7 @@ static bool bears_users_name(const struct job_folder *folder, const char *name)
 	       number_parse(name, folder->uid, folder->uid, &uid) == 0;
 }
 
-/* Whether someone other than root and the user has taken the name of one of the user's folders. */
+/* Whether a user has put something else in the place of one of UID's folders. */
 static bool is_planted(const struct place *place, const char *name, uid_t uid)
 {
 	struct stat stat;
@@ -70,7 +70,9 @@ static bool is_planted(const struct place *place, const char *name, uid_t uid)
 	if (place->sealed || mount_is_at(place->fd, name) ||
 	    fstatat(place->fd, name, &stat, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
-	return !S_ISDIR(stat.st_mode) || (stat.st_uid != uid && stat.st_uid != 0);
+	if (stat.st_uid == 0)
+		return !S_ISDIR(stat.st_mode) && !place->trusted;
+	return !S_ISDIR(stat.st_mode) || stat.st_uid != uid;
 }
 
 static int enter_or_make(struct place *place, const char *name, void *data)
@@ -161,12 +163,11 @@ static bool is_in_memory(int fd)
 static bool suits_trash(const struct approach *approach, int fd)
 {
 	struct uid_set owners = rightful_owners(approach);
-	struct stat folder;
-	struct stat home;
+	struct stat stat;
 
-	return fstat(fd, &folder) == 0 && uid_set_has(&owners, folder.st_uid) &&
-	       fstat(approach->trash_home.fd, &home) == 0 && home.st_dev == folder.st_dev &&
-	       !is_in_memory(fd);
+	return approach->trash_home.fd >= 0 &&
+	       approach->trash_home.crossings == approach->parent.crossings &&
+	       fstat(fd, &stat) == 0 && uid_set_has(&owners, stat.st_uid) && !is_in_memory(fd);
 }
 
 static bool move_to_trash(struct sweep *sweep, const struct approach *approach)

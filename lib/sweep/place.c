@@ -83,6 +83,7 @@ int place_enter(struct place *place, const char *name)
 	int rc = fstat(fd, &stat) < 0 ? -errno : extend_path(place->path, name);
 	if (rc < 0)
 		return rc;
+	place->crossings += crosses;
 	if (crosses && !place->sealed)
 		place->trusted = false;
 	settle(place, &fd, &stat);
@@ -97,6 +98,7 @@ static int start_at_root(struct place *place)
 		return -errno;
 
 	(void)text_copy(place->path, sizeof(place->path), "/");
+	place->crossings++;
 	place->trusted = true;
 	settle(place, &fd, &stat);
 	return 0;

@@ -13,6 +13,7 @@
 struct place {
 	int fd;		     /* for reading */
 	char path[PATH_MAX]; /* with links resolved */
+	unsigned crossings;  /* grows wherever the way may have led to another mount */
 	bool trusted; /* only root can have put it there, and can rename root's entries in it */
 	bool sealed;  /* trusted, and only root can make entries in it */
 };

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdalign.h>
+#include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -100,13 +102,27 @@ static void list_folders(struct walk *walk, struct branch *branch, const struct 
 			push(list, branch_new(walk, branch, entry->d_name));
 }
 
+static int by_inode(const void *one, const void *other)
+{
+	ino64_t left = (*(const struct dirent64 *const *)one)->d_ino;
+	ino64_t right = (*(const struct dirent64 *const *)other)->d_ino;
+
+	return (left > right) - (left < right);
+}
+
+/* A folder on disk is listed by hash, but its inodes and entries lie in the order of making. */
 static void sweep_files(struct walk *walk, struct branch *branch, const struct batch *batch)
 {
+	const struct dirent64 *files[BATCH_BYTES / offsetof(struct dirent64, d_name)];
 	const struct dirent64 *entry;
+	size_t count = 0;
 
 	for (size_t offset = 0; (entry = next_entry(batch, &offset));)
 		if (!may_be_folder(entry))
-			branch_sweep_file(walk, branch, entry->d_name);
+			files[count++] = entry;
+	qsort(files, count, sizeof(const struct dirent64 *), by_inode);
+	for (size_t i = 0; i < count; i++)
+		branch_sweep_file(walk, branch, files[i]->d_name);
 }
 
 static void *work(void *data);

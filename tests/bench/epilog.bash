@@ -6,10 +6,10 @@ readonly JOB=9001
 readonly HOOK_ENVIRONMENT=(-c SLURM_CONF=/etc/slurm/slurm.conf SLURMD_NODENAME=n1
 	SLURM_JOB_USER=alice SLURM_JOB_UID=2001 SLURM_JOB_GID=2001 'SLURM_JOB_ID=900#')
 
-# start_node [LINE]...: of the configuration. A first job makes the ledger proof.
+# start_node SETTINGS: besides the defaults. A first job makes the ledger proof.
 start_node() {
 	start_cluster --nodes n1
-	printf '%s\n' 'mode = enforce' 'deadline = 10min' "$@" | configure n1
+	printf '%s\n' 'mode = enforce' 'deadline = 10min' "$1" | configure n1
 	run_job alice n1 true >/dev/null
 	wait_until is_quiet
 }

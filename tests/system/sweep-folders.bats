@@ -58,6 +58,14 @@ make_folder() {
 	assert_tree /secret
 }
 
+@test "root's link in a sticky folder is an error: a user may have moved it there" {
+	by root 'chmod 1777 /scratch; mkdir /secret; ln -s /secret /scratch/alice'
+	sweep make alice "$JOB"
+	assert_failure
+	assert_tree /scratch alice
+	assert_tree /secret
+}
+
 @test "what another user planted is moved aside and loses nothing" {
 	by root 'chmod 1777 /scratch'
 	by bob 'mkdir -m 777 /scratch/{alice,job_7}; touch /scratch/job_7/bobs'
@@ -144,8 +152,8 @@ make_folder() {
 @test "so is one on a mount that has no safe place for a trash" {
 	by root 'chmod 777 /var/tmp'
 	make_folder /var/tmp/job_7
-	sweep discard alice /var/tmp/job_7
-	assert_total folder=1
+	assert_dry_run_foretells discard alice /var/tmp/job_7
+	assert_line 'trash none'
 	assert_tree /var/tmp
 }
 

@@ -119,3 +119,12 @@ load lib/sweep
 	assert_line --regexp "^survivor $pid \(sleep\) in state [DR] for [1-9][0-9]*s$"
 	assert_output --partial 'timed out'
 }
+
+@test "a job is found and ended in a hierarchy that is mounted in an unusual place" {
+	[[ $CGROUP == v1 ]] || skip 'v2 has one hierarchy, and this test is about choosing'
+	start_sleeper alice slurm/uid_2001/job_7/step_0
+	by root "mount --bind $(hierarchy) /mnt; umount $(hierarchy)"
+	sweep job 7
+	assert_total process=1
+	refute exists n1 /mnt/slurm/uid_2001/job_7
+}
