@@ -1,5 +1,6 @@
 /* tidynode check */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -163,6 +164,9 @@ static enum command_exit run(const struct invocation *invocation)
 		log_error("only root can check the node");
 		return COMMAND_FAILED;
 	}
+	/* With SIGCHLD ignored, as a caller may leave it, every probe would seem to have crashed.
+	 */
+	(void)signal(SIGCHLD, SIG_DFL);
 	if (site_open(&site) < 0) {
 		log_error("%s", strerror(ENOMEM));
 		return COMMAND_FAILED;

@@ -96,9 +96,9 @@ setup_file() {
 	end_job "$job"
 }
 
-@test "the suggested checks are valid, and the node passes them" {
+@test "the node passes the checks suggested for it, even for a caller that ignores SIGCHLD" {
 	check --suggest | put n1 /etc/tidynode/conf.d/suggested.conf
-	run -0 check
+	run -0 on n1 env --ignore-signal=CHLD tidynode check
 	assert_line --regexp '^cpus +passed'
 	assert_line --regexp '^memory +passed'
 	assert_line --regexp '^process slurmd +passed'
@@ -112,4 +112,13 @@ setup_file() {
 	run -1 check
 	assert_output --partial 'test.conf:3'
 	assert in_service
+}
+
+@test "the JSON holds every verdict, the faults and what became of the node" {
+	configure_also "$(fuse gpu)" "$(fuse fan 'on_failure = warn')" "file '/etc/passwd' {}"
+	blow gpu
+	blow fan
+	run -1 check --json
+	run jq --raw-output '.healthy, .checks[].verdict, .faults[].cause, .drain.reason' <<<"$output"
+	assert_output "$(printf '%s\n' false fault warning passed check.command.gpu "$GPU_FAULT")"
 }

@@ -103,6 +103,22 @@ run_job_without_slurm_conf() {
 	assert_drained 'tidynode: command gpu: .*'
 }
 
+@test "a name that was remembered on another host, as on a cloned disk, is not used" {
+	run_hook "$NODE" prolog 9001 alice
+	configure_also "$(fuse gpu)"
+	blow gpu
+	run -1 on "$NODE" unshare --uts sh -c 'hostname clone; tidynode check'
+	assert_output --partial 'cannot drain clone'
+	assert in_service
+}
+
+@test "a missing slurm.conf is named at once, where libslurm would wait a minute" {
+	configure_also "$(fuse gpu 'when = {epilog}')"
+	blow gpu
+	run -1 run_hook "$NODE" epilog 9001 alice SLURM_CONF=/no/slurm.conf
+	assert_output --partial 'cannot read /no/slurm.conf: No such file or directory'
+}
+
 @test "node_name serves where no hook has run" {
 	configure_also "$(fuse gpu)" "node_name = '$NODE'"
 	blow gpu

@@ -8,7 +8,7 @@ load lib/drains
 export NODE=n1
 
 setup_file() {
-	start_cluster --nodes n1
+	start_cluster --nodes n1 --prolog-flags Alloc --conf 'PartitionName=secret Nodes=n1 Hidden=YES'
 }
 
 # fail_once [LINE]...: drain the node for a check that then passes again.
@@ -126,4 +126,13 @@ assert_check_calls_nobody() {
 	run -0 check --dry-run
 	assert_line 'Jobs that ended without an Epilog: 1'
 	assert exists n1 /scratch/alice/job_9001
+}
+
+@test "an allocation that shows no life is kept while the controller has it, even if hidden" {
+	job=$(as alice ctl salloc --no-shell --partition secret 2>&1 | grep -oP 'Granted.* \K\d+')
+	wait_until exists n1 "/scratch/alice/job_$job"
+	wait_until is_at_rest
+	run -0 check
+	assert exists n1 "/scratch/alice/job_$job"
+	cancel_job "$job"
 }
