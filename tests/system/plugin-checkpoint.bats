@@ -28,7 +28,7 @@ assert_resumes() {
 }
 
 @test "an unchanged script that is requeued resumes, whether it runs the program itself or by srun" {
-	direct=$(submit_walk direct-1 --checkpoint-signal=USR1 <<<'~/random-walk "$@"; echo next line')
+	direct=$(submit_walk direct-1 --checkpoint-signal=USR1 <<<'$HOME/random-walk "$@"; echo next line')
 	by_srun=$(submit_walk srun-1 --checkpoint-signal=USR1 --nodes 2 \
 		<<<'srun --kill-on-bad-exit ~/random-walk "$@"; echo next line')
 	wait_until walks_have_started direct-1 1

@@ -35,14 +35,10 @@ assert_saves_once() {
 }
 
 @test "job_container/tmpfs keeps its folders, and the plugin adds the rest" {
-	start_plugin_cluster n1
-	on n1 mkdir /scratch/n1 # which a Slurm that is built for several nodes per host adds
+	start_lab
+	mkdir -p "$LAB/shared/slurm" "$LAB/n1/scratch/n1" # Debian's Slurm adds the node to BasePath
 	echo BasePath=/scratch >"$LAB/shared/slurm/job_container.conf"
-	echo JobContainerType=job_container/tmpfs >>"$LAB/shared/slurm/slurm.conf"
-	slurm_daemon stop n1
-	on ctl scontrol update NodeName=n1 State=DOWN Reason=restart
-	slurm_daemon start n1
-	wait_until node_is n1 idle
+	start_plugin_cluster n1 --conf JobContainerType=job_container/tmpfs
 	configure_nodes
 
 	assert_jobs_are_private

@@ -212,7 +212,9 @@ assert_jobs_fail() {
 
 	on n1 sh -c "sed -i '\$d' /run/tidynode/jobs/$job.*"
 	assert_step_fails 'cannot read the record of the job'
-	on n1 sh -c "echo end >>\$(echo /run/tidynode/jobs/$job.*)"
+
+	cancel_job "$job"
+	assert_equal "$(holder "$job" /tmp)$(holder "$job" /run/tidynode/ipc)" ''
 }
 
 @test "a job from before the plugin keeps its one /tmp, and so does one from before the hooks" {

@@ -161,7 +161,7 @@ assert_sees() {
 	job=$(start_job alice n1 "$(leave first)")
 	as alice n1 ln -s /etc /tmp/link
 
-	for folder in "$(holder "$job" /tmp)/contents" /tmp/link; do
+	for folder in "$(holder "$job" /tmp)/contents" /tmp/link /tmp/. /tmp/../tmp /tmp//; do
 		assert_equal "$(alone --chdir "$folder" ls -A /tmp 2>/dev/null)" ''
 	done
 }

@@ -53,7 +53,7 @@ traces() {
 	on "$1" bash -e <<-'EOF'
 		findmnt --list --noheadings --output TARGET,FSTYPE
 		find /tmp /var/tmp /dev/shm /dev/mqueue -mindepth 1 ! -name .tidynode-trash
-		find /scratch /run/tidynode -name '*job[-_]*' -o -path '*/jobs/*' -o -path '*/requeued/*'
+		find /scratch /run -name '*job[-_]*' -o -path '*/jobs/*' -o -path '*/requeued/*'
 		readlink /proc/[0-9]*/ns/{mnt,ipc} | sort -u
 		ipcs
 	EOF
