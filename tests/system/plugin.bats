@@ -142,6 +142,18 @@ assert_jobs_fail() {
 	assert_equal "$(holder "$by_job" /tmp)" ''
 }
 
+@test "kept scratch outlasts its owner's cleanup, and a requeued job finds it again" {
+	configure_nodes "scratch { path = '/var/tmp/job_%j'  max_keep = 1h }"
+	job=$(queue_job alice n1 'echo run >>"$SCRATCH/runs"; ((SLURM_RESTART_COUNT)) || exit 85' --keep-scratch)
+
+	rerun_soon "$job"
+	wait_for_start "$job"
+	end_job "$job"
+
+	assert_equal "$(hook_event n1 epilog "$job" .scopes.user.result)" 'done'
+	assert_equal "$(on n1 cat "/var/tmp/job_$job/runs")" $'run\nrun'
+}
+
 @test "kept scratch goes after max_keep, whatever the user asks for" {
 	configure_nodes 'scratch { max_keep = 1s }'
 	is_removed() { on n1 tidynode check >/dev/null && ! exists n1 "/scratch/alice/job_$1.n1"; }

@@ -186,9 +186,6 @@ assert_sees() {
 }
 
 @test "after 200 short jobs, 8 at a time, the node has what it had before" {
-	alone true
-	wait_until queue_is_empty
-	wait_until not on n1 pgrep slurmstepd
 	before=$(traces n1)
 
 	seq 200 | as alice ctl xargs -P 8 -I NUMBER srun --quiet --nodelist n1 \

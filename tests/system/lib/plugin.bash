@@ -30,6 +30,7 @@ leave_nodes_idle() {
 	cancel_all_jobs
 	for node in $NODES; do
 		wait_until -t 10 node_is "$node" idle || fail "$node is drained: $(node_reason "$node")"
+		wait_until not on "$node" pgrep --runstates D,R,S slurmstepd >/dev/null
 	done
 }
 
