@@ -142,7 +142,8 @@ void departure_run(struct pass *pass, struct job *job)
 	} else if (lock < 0) {
 		owe_all(pass, &debt, TEXT("cannot take the job's lock: %s", strerror(-lock)));
 	} else {
-		if (pass->prolog_missed || debt_reload(&stored) < 0)
+		/* The sweeps learn from the debt that scratch is kept. */
+		if (pass->prolog_missed || job->keep_until_s || debt_reload(&stored) < 0)
 			(void)pass_owe(pass, &debt, "");
 		departure_pay(pass, &debt);
 	}

@@ -53,7 +53,7 @@ static int keep_scratch(struct folder *folder, const struct job *job)
 
 static int keep_if_kept(const struct debt *debt, void *data)
 {
-	bool kept = debt->kind == DEBT_JOB && debt->job.keep_until_s > time(NULL);
+	bool kept = debt->kind == DEBT_JOB && job_kept_until_s(&debt->job) > time(NULL);
 
 	return kept ? keep_scratch(data, &debt->job) : 0;
 }
