@@ -148,6 +148,24 @@ static void check_node_states(struct audit *audit)
 				       key, "IDLE");
 }
 
+/* Most releases have no HealthCheckTimeout, so it is our limit that must give. */
+static void check_time_limit(struct audit *audit)
+{
+	const char *configured = slurmconf_get(&audit->slurm, "HealthCheckTimeout");
+	int64_t limit_s = 60;
+
+	if (configured)
+		(void)number_parse(configured, 1, UINT16_MAX, &limit_s);
+	if (!audit->config || audit->config->deadline_ms < limit_s * 1000)
+		return;
+
+	struct finding finding = { .name = "check-timeout", .where = audit_config_file(audit) };
+	finding_problem(&finding, "Slurm kills the periodic check after %s, before its deadline",
+			DURATION_TEXT(limit_s * 1000));
+	finding_mend(&finding, "deadline = %s", DURATION_TEXT(limit_s * 900));
+	audit_add(audit, &finding);
+}
+
 static void check_periodic(struct audit *audit)
 {
 	struct finding finding = { .name = checker.unwired, .where = audit->slurm_file };
@@ -161,6 +179,7 @@ static void check_periodic(struct audit *audit)
 		return;
 	if (wired && repeats) {
 		check_node_states(audit);
+		check_time_limit(audit);
 		return;
 	}
 	finding_problem(

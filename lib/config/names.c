@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sys/text.h"
+
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -78,18 +80,27 @@ const char *config_vet_host_list(char *text)
 	return NULL;
 }
 
-const char *config_vet_glob(char *text)
+static const char *vet_glob(char *text)
 {
 	if (strchr(text, ','))
 		return "expected one pattern; a list is written {'a', 'b'}";
 	return config_vet_name(text);
 }
 
+const char *config_vet_cgroup_glob(char *text)
+{
+	if ((*text != '/' && *text != '*') || text_after(text, "/sys/fs/cgroup"))
+		return "expected a path as /proc/PID/cgroup shows it, such as '/system.slice/x*'";
+	for (size_t length = strlen(text); length > 1 && text[length - 1] == '/';)
+		text[--length] = '\0';
+	return vet_glob(text);
+}
+
 const char *config_vet_name_glob(char *text)
 {
 	if (strchr(text, '/'))
 		return "the pattern is matched against names, so it cannot hold a slash";
-	return config_vet_glob(text);
+	return vet_glob(text);
 }
 
 const char *config_vet_regex(char *text)

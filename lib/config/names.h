@@ -10,6 +10,6 @@ const char *config_vet_user(char *text);
 const char *config_vet_group(char *text);
 const char *config_vet_variable(char *text);
 const char *config_vet_host_list(char *text);
-const char *config_vet_glob(char *text);
+const char *config_vet_cgroup_glob(char *text);
 const char *config_vet_name_glob(char *text);
 const char *config_vet_regex(char *text);

@@ -164,6 +164,9 @@ assert_mended() {
 		append "$SLURM_FILE" "$key=50"
 		assert_mended hook-timeout "$key=60"
 	done
+	on solo sed -i /Timeout=/d "$SLURM_FILE"
+	append /etc/tidynode/tidynode.conf 'deadline = 2m'
+	assert_mended check-timeout 'deadline = 54s'
 }
 
 @test "preemption that never reaches batch scripts" {

@@ -128,6 +128,9 @@ Test(config_values, refuses_a_name_that_would_never_match)
 	expect_refused("exempt_groups = {@wheel}", 1, "plain name");
 	expect_refused("sweep /tmp { keep = '/tmp/mine*' }", 1, "cannot hold a slash");
 	expect_refused("sweep /tmp { keep = 'a*, b*' }", 1, "one pattern");
+	expect_refused("protect_cgroups = /sys/fs/cgroup/x.slice", 1, "/proc/PID/cgroup");
+	expect_refused("protect_cgroups = x.slice", 1, "/proc/PID/cgroup");
+	expect_same("protect_cgroups = /x.slice/", "protect_cgroups = /x.slice");
 	expect_refused("cpus { nodes = 'gpu[01-16' }", 1, "not a host list");
 	expect_refused("cpus { nodes = gpu* }", 1, "not a host list");
 	expect_refused("file /x { matches = '(' }", 1, "regular expression");
