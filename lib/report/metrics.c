@@ -18,8 +18,8 @@
 enum {
 	LEAST_MS = 250, /* even after the deadline */
 	MOST_MS = 10000,
-	WRITE_LIMIT_MS = 2000,
-	TRASH_LIMIT_MS = 500,
+	WRITE_LIMIT_MS = 3000,
+	TRASH_LIMIT_MS = 1500,
 };
 
 struct publisher {

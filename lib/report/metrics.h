@@ -6,7 +6,7 @@
 #include "sys/deadline.h"
 
 /*
- * Count EVENT and bring the file up to date, if CONFIG asks for metrics. A dead mount costs two
+ * Count EVENT and bring the file up to date, if CONFIG asks for metrics. A dead mount costs three
  * seconds, and nothing keeps it more than a quarter of a second past DEADLINE. Returns 0 or -errno,
  * which is worth a warning but must not fail a hook.
  */

@@ -75,12 +75,14 @@ assert_refused() {
 }
 
 @test "an error names the file, the line and the cause" {
-	printf '# one\r\n# two\r\nprocesses {\r\n\tgrace = soon\r\n}\r\n' | put solo "$FOLDER/conf.d/x.conf"
+	printf '# one\r\n# two\r\nprocesses {\r\n\tgrace = soon\r\n}\r\n' |
+		put solo "$FOLDER/conf.d/x.conf"
 
 	assert_refused "$FOLDER/conf.d/x.conf:4: grace 'soon': expected a duration"
 	run --separate-stderr on solo tidynode config --json
 	assert_failure 1
-	assert_equal "$(jq -c '[.valid, .file, .line]' <<<"$output")" "[false,\"$FOLDER/conf.d/x.conf\",4]"
+	assert_equal "$(jq -c '[.valid, .file, .line]' <<<"$output")" \
+		"[false,\"$FOLDER/conf.d/x.conf\",4]"
 }
 
 @test "a file or folder that others than root can write is refused" {

@@ -95,7 +95,8 @@ assert_mended() {
 
 @test "an invalid configuration, and a missing slurm.conf" {
 	configure solo <<<'mode = force'
-	assert_finding invalid-configuration 'tidynode config  # after editing /etc/tidynode/tidynode.conf'
+	assert_finding invalid-configuration \
+		'tidynode config  # after editing /etc/tidynode/tidynode.conf'
 	assert_output --partial "tidynode.conf:1: mode 'force'"
 
 	configure solo <<<'mode = enforce'
@@ -125,7 +126,8 @@ assert_mended() {
 
 	on solo mkdir /etc/slurm/epilog.d
 	append "$SLURM_FILE" 'Epilog=/etc/slurm/epilog.d/*'
-	assert_mended epilog-not-wired "ln -s $SBIN/tidynode-epilog /etc/slurm/epilog.d/50-tidynode-epilog"
+	assert_mended epilog-not-wired \
+		"ln -s $SBIN/tidynode-epilog /etc/slurm/epilog.d/50-tidynode-epilog"
 }
 
 @test "no periodic check, by Slurm, a timer or cron" {

@@ -65,6 +65,24 @@ metric() {
 	assert_equal "$(metric faults)" 0
 }
 
+@test "the trash is counted, and left out while its file system hangs" {
+	start_counting
+	put n1 /etc/tidynode/conf.d/disk.conf <<<"scratch { path = '/scratch/disk/%j' }"
+	run_job alice n1 'touch /scratch/disk/$SLURM_JOB_ID/file'
+	wait_until background_work_is_done
+	on n1 rm /etc/tidynode/conf.d/disk.conf
+
+	on n1 sh -ec 'cd "$(find /scratch -name .tidynode-trash)"; mkdir 1.1 2.1'
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	assert_equal "$(metric trash_entries)" 2
+
+	server=$(on n1 stuck-mount /scratch/disk)
+	run_hook n1 prolog $((UNKNOWN_JOB + 1)) alice
+	on n1 kill "$server"
+	assert_equal "$(metric trash_entries)" ''
+	assert_equal "$(metric 'runs_total{program="prolog",result="ok"}')" 3
+}
+
 @test "128 hooks at once are all counted, and the file ends up with them all" {
 	start_counting
 	# shellcheck disable=SC2016
@@ -96,6 +114,16 @@ metric() {
 	on n1 kill "$server"
 	assert_equal "$(on n1 ls -A /scratch/full)" filler
 	wait_until eval "syslog n1 | grep 'metrics.*No space left'"
+}
+
+@test "a log folder that is full, or cannot be made, fails no hook" {
+	for spoil in 'mount -t tmpfs -o size=4k,mode=700 full tidynode; head -c 4k /dev/zero >tidynode/x' \
+		'umount tidynode; rm -r tidynode; touch tidynode'; do
+		on n1 sh -ec "cd /var/log; mkdir -p tidynode; $spoil"
+		as alice n1 touch /tmp/file
+		run_hook n1 epilog "$UNKNOWN_JOB" alice
+		refute exists n1 /tmp/file
+	done
 }
 
 @test "the alert rules pass promtool, fire when they should and use only metrics that exist" {

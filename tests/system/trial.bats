@@ -24,7 +24,8 @@ inventory() {
 listed_for() {
 	on n1 tidynode history --job "$1" --json | jq --raw-output '.[].items[]? |
 		(if .kind | IN("process", "file", "folder") then .kind else "ipc" end) as $kind |
-		"\($kind) \(.id // .name | tostring | if $kind == "ipc" then ltrimstr("/") else . end)"' | sort
+		(.id // .name | tostring | if $kind == "ipc" then ltrimstr("/") else . end) as $name |
+		"\($kind) \($name)"' | sort
 }
 
 @test "history lists in report mode exactly what enforce then removes" {
