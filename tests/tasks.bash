@@ -50,19 +50,25 @@ report() {
 	((failed == 0))
 }
 
-# task NAME COMMAND...: run and report it; its whole output stays in $RESULTS.
-task() (
+# For the background only. The task's whole output stays in $RESULTS.
+run_and_report() {
 	local log=$RESULTS/${1//[^[:alnum:].]/-}.log status=0 start=$SECONDS
 	timeout --kill-after 10 "$TASK_LIMIT" env --default-signal "${@:2}" </dev/null &>"$log" &
 	trap 'kill $!' INT TERM
 	wait $! || status=$?
 	report "$1" "$status" "$log" $((SECONDS - start))
-)
+}
+
+# task NAME COMMAND...: run it, and fail if it does.
+task() {
+	run_and_report "$@" &
+	wait $!
+}
 
 # queue_task LIMIT NAME COMMAND...: start it as soon as fewer than LIMIT are running.
 queue_task() {
 	while (($(jobs -pr | wc -l) >= $1)); do
 		wait -n || true
 	done
-	task "${@:2}" &
+	run_and_report "${@:2}" &
 }

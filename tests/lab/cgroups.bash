@@ -66,6 +66,6 @@ cgroups_remove() {
 		while read -r state; do
 			echo THAWED >"$state"
 		done < <(find "$group" -name freezer.state)
-		find "$group" -depth -type d -delete || return
+		find "$group" -depth -type d -delete || return 1 # in a trap, a bare return says 0
 	done 2>/dev/null
 }

@@ -40,6 +40,8 @@ teardown() {
 	start_machine solo
 	init=$(<"$LAB/solo/init.pid")
 	groups=$(realpath "$LAB"/cgroup.v?)
+	# The hardest to be rid of: SIGKILL does not reach what cgroup v1 has frozen.
+	[[ ! -e $LAB/cgroup.v1 ]] || echo FROZEN >"$LAB/cgroup.v1/solo/freezer.state"
 
 	kill -KILL "$owner"
 

@@ -122,7 +122,7 @@ assert_owed_without_groups() {
 	run_hook n1 prolog "$UNKNOWN_JOB" alice
 	fill alice "$scratch/old"
 	spawn root n1 slowly hook epilog "$UNKNOWN_JOB" alice
-	wait_until not exists n1 "$scratch"
+	wait_until grep -q 'tidynode-epilog' "$LAB/n1/var/log/syslog"
 
 	run_hook n1 prolog "$UNKNOWN_JOB" alice SLURM_JOB_RESTART_COUNT=1
 	assert_equal "$(on n1 ls -A "$scratch")" ''
