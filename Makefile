@@ -38,11 +38,9 @@ ADMIN_SOURCES := $(filter-out %main.c,$(call sources,admin admin/*))
 EVICT_SOURCES := $(filter-out %main.c,$(call sources,evict evict/*))
 LIBRARY_SOURCES := $(SYS_SOURCES) $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
 
-having = $(if $(wildcard $1),$(BUILD)/$2)
-NODE_PROGRAMS := $(call having,prolog/main.c,tidynode-prolog) $(call having,epilog/main.c,tidynode-epilog) \
-	$(call having,admin/check-main.c,tidynode-check) $(call having,admin/main.c,tidynode)
-WRAPPERS := $(call having,evict/main.c,tidynode-evict) $(call having,evict/mpi/main.c,tidynode-mpirun)
-PLUGIN := $(call having,spank/exports.map,spank_tidynode.so)
+NODE_PROGRAMS := $(addprefix $(BUILD)/,tidynode tidynode-prolog tidynode-epilog tidynode-check)
+WRAPPERS := $(addprefix $(BUILD)/,tidynode-evict tidynode-mpirun)
+PLUGIN := $(BUILD)/spank_tidynode.so
 
 .PHONY: all node wrappers plugin clean FORCE
 .DELETE_ON_ERROR:
@@ -65,7 +63,7 @@ $(BUILD)/tidynode-mpirun: $(call objects,evict/mpi/main.c) $(BUILD)/evict.a
 $(WRAPPERS):
 	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^
 
-$(BUILD)/spank_tidynode.so: $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.map
+$(PLUGIN): $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.map
 	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=spank/exports.map $(LDFLAGS) -o $@ \
 		$(filter-out %.map,$^)
 
@@ -88,6 +86,7 @@ clean:
 	rm -rf $(BUILD)
 
 include packaging/install.mk
+include packaging/packages.mk
 include tests/programs.mk
--include tests/tests.mk
--include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
+include tests/tests.mk
+-include $(shell find $(addprefix $(BUILD)/,obj sanitized fuzzed) -name '*.d' 2>/dev/null)

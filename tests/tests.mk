@@ -18,13 +18,13 @@ bench: test-packages
 	@tests/bench/run $(TOPICS)
 
 demo:
-	@tests/lab/install-packages common
+	@tests/lab/install-packages build common
 	@echo Building tidynode
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
 	@tests/demo/run $(ACTS)
 
 test-packages:
-	@tests/lab/install-packages common host
+	@tests/lab/install-packages build common host
 
 # What the lab's machines get: `make install`, and the test tools.
 stage: all test-tools

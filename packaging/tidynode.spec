@@ -1,0 +1,78 @@
+# Build with `make rpm`, which defines tidynode_version.
+
+# From slurm_version.h, as 24.11.
+%global slurm_release %(v=$(printf '#include <slurm/slurm.h>\\nSLURM_VERSION_NUMBER\\n' | cc -E -P - | tail -n 1); printf '%%d.%%02d' $((v >> 16)) $((v >> 8 & 255)))
+%global paths prefix=%{_prefix} sysconfdir=%{_sysconfdir} bindir=%{_bindir} sbindir=%{_sbindir} plugindir=%{_libdir}/slurm
+
+Name:           tidynode
+Version:        %{tidynode_version}
+Release:        1%{?dist}
+Summary:        Prolog, Epilog and health checks for Slurm nodes
+License:        GPL-2.0-or-later
+Source0:        %{name}-%{version}.tar.gz
+BuildRequires:  gcc make jansson-devel libcgroup-devel libconfuse-devel slurm-devel zlib-devel
+
+%description
+After a job, tidynode removes the processes, IPC objects and files that it left
+on a compute node, and drains the node with a reason when it cannot. Nothing
+runs until slurm.conf names these programs.
+
+%package spank
+Summary:        Slurm plugin for private temporary folders and checkpoints
+Requires:       slurm >= %{slurm_release}
+Requires:       slurm < %{slurm_release}.99
+Requires:       %{name}-wrappers = %{version}-%{release}
+
+%description spank
+This SPANK plugin gives each job its own /tmp, /dev/shm and IPC namespace, and
+adds checkpoint options to srun, sbatch and salloc. It works only with the Slurm
+release that it was built for.
+
+%package wrappers
+Summary:        Wrappers that turn a job's eviction into a checkpoint
+
+%description wrappers
+tidynode-evict and tidynode-mpirun give a program one checkpoint signal when
+Slurm or HTCondor evicts its job, and have the job run again. Neither needs
+Slurm.
+
+%prep
+%setup -q
+
+%build
+%set_build_flags
+%make_build %{paths}
+
+%install
+%make_install %{paths}
+
+%files
+%license LICENSE
+%doc README.md docs
+%{_sbindir}/tidynode*
+%dir %{_sysconfdir}/tidynode
+%dir %{_sysconfdir}/tidynode/conf.d
+%config(noreplace) %{_sysconfdir}/tidynode/tidynode.conf
+%config(noreplace) %{_sysconfdir}/logrotate.d/tidynode
+%{_prefix}/lib/systemd/system/tidynode-check.*
+%{_datadir}/bash-completion/completions/tidynode
+%dir %{_datadir}/tidynode
+%{_datadir}/tidynode/classic-epilog.conf
+%{_datadir}/tidynode/prometheus-alerts.yml
+%{_datadir}/tidynode/slurm.conf
+%{_mandir}/man[58]/tidynode*
+
+%files spank
+%license LICENSE
+%{_libdir}/slurm/spank_tidynode.so
+%{_prefix}/lib/tmpfiles.d/tidynode.conf
+%dir %{_datadir}/tidynode
+%{_datadir}/tidynode/plugstack.conf
+%{_mandir}/man8/spank_tidynode.8*
+
+%files wrappers
+%license LICENSE
+%{_bindir}/*
+%dir %{_datadir}/tidynode
+%{_datadir}/tidynode/examples
+%{_mandir}/man1/*
