@@ -1,6 +1,7 @@
 # The programs that the tests are made of. tests.mk runs them.
 
-TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/tools))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/tools)) \
+	$(patsubst tests/tools/preload/%.c,$(BUILD)/tests/tools/%.so,$(call sources,tests/tools/preload))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/fuzz))
 
 .PHONY: test-tools fuzzers
@@ -15,6 +16,10 @@ $(BUILD)/tests/unit: $(call objects,$(call sources,tests/unit),sanitized) $(BUIL
 $(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/node.a $(BUILD)/evict.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS)
+
+$(BUILD)/tests/tools/%.so: $(BUILD)/obj/tests/tools/preload/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -shared $(LDFLAGS) -o $@ $^
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/%.o $(BUILD)/fuzzed.a
 	@mkdir -p $(@D)

@@ -2,7 +2,8 @@
 
 export BUILD
 
-.PHONY: test lint test-unit test-system test-vm fuzz bench demo stage test-packages compile-flags
+.PHONY: test lint test-unit test-system test-vm fuzz bench soak demo stage \
+	test-packages compile-flags
 
 test: test-packages
 	@tests/run
@@ -16,6 +17,12 @@ test-unit test-system test-vm: test-%: test-packages
 bench: test-packages
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
 	@tests/bench/run $(TOPICS)
+
+soak: test-packages
+	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
+	tests/soak/cluster 2000 $(SEED)
+	tests/soak/gang 200 $(SEED)
+	FAULT_STRIDE=1 bats tests/system/faults.bats
 
 demo:
 	@tests/lab/install-packages build common

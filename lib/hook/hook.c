@@ -41,6 +41,25 @@ static void normalise_process(void)
 	(void)umask(022);
 }
 
+static void give_up_on_crash(int signal_number)
+{
+	(void)signal_number;
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it takes no lock and no memory */
+	log_error("crashed reading the configuration, most likely for lack of memory; nothing was done");
+	_exit(HOOK_FAULT);
+}
+
+/* libconfuse does not survive a failed allocation, and slurmd would only log the signal. */
+static int open_site_with_last_words(struct site *site)
+{
+	(void)signal(SIGSEGV, give_up_on_crash);
+	(void)signal(SIGABRT, give_up_on_crash);
+	int rc = site_open(site);
+	(void)signal(SIGSEGV, SIG_DFL);
+	(void)signal(SIGABRT, SIG_DFL);
+	return rc;
+}
+
 static void check_health(const struct hook *hook, struct pass *pass)
 {
 	auto_health_report struct health_report report = { 0 };
@@ -75,7 +94,7 @@ static enum hook_exit run(const struct hook *hook, struct job *job)
 	auto_pass struct pass pass = { 0 };
 	int64_t started_us = monotonic_us();
 
-	if (site_open(&site) < 0 || pass_open(&pass, &site, hook->name, DEADLINE_NEVER) < 0) {
+	if (open_site_with_last_words(&site) < 0 || pass_open(&pass, &site, hook->name, DEADLINE_NEVER) < 0) {
 		log_error("job %u: %s", job->id, strerror(ENOMEM));
 		return HOOK_FAULT;
 	}

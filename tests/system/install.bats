@@ -35,7 +35,7 @@ unpack() {
 		git clone --quiet file:///shared/origin /root/tidynode'
 
 	# The lab has no network, so the packages that the first step names must be there already.
-	on n1 "${QUICKLY[@]}" sh -ec "cd tidynode; $(readme_block sh 'make install')"
+	on n1 "${QUICKLY[@]}" sh -ec "cd tidynode; $(readme_block sh 'make install' | sed 's/apt-get install/& --no-upgrade/')"
 	follow_readme /usr/local/sbin
 
 	on n1 sh -ec 'echo "grace = 1s" >>/etc/tidynode/tidynode.conf'

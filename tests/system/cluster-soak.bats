@@ -1,0 +1,10 @@
+#!/usr/bin/env bats
+# bats file_tags=host
+
+load lib/common
+
+@test "a short soak: through kills, requeues and restarts nothing is lost, drained or left" {
+	run "$CHECKOUT/tests/soak/cluster" 80 3>&-
+	assert_success
+	assert_line --partial 'nothing lost, drained or left'
+}
