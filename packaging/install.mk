@@ -4,6 +4,7 @@ unitdir ?= $(prefix)/lib/systemd/system
 tmpfilesdir ?= $(prefix)/lib/tmpfiles.d
 completiondir ?= $(datadir)/bash-completion/completions
 pkgdatadir := $(datadir)/tidynode
+examplesdir ?= $(pkgdatadir)/examples
 
 PARTS := node plugin wrappers
 
@@ -28,7 +29,7 @@ plugin_texts := $(call manuals,spank_tidynode.8) $(call into,$(pkgdatadir),conf/
 
 wrappers_programs := $(call into,$(bindir),$(WRAPPERS))
 wrappers_texts := $(call manuals,tidynode-evict.1 tidynode-mpirun.1) \
-	$(call into,$(pkgdatadir)/examples,$(wildcard conf/examples/*.* conf/examples/per-rank-output))
+	$(call into,$(examplesdir),$(filter-out %__pycache__,$(wildcard conf/examples/*)))
 wrappers_links := tidynode-mpirun:$(bindir)/condor_mpirun \
 	tidynode-mpirun.1:$(mandir)/man1/condor_mpirun.1
 
@@ -72,5 +73,5 @@ configuration-folder:
 $(PARTS:%=uninstall-%): uninstall-%:
 	$(call each,$($*_programs) $($*_libraries) $($*_texts) $($*_links),remove)
 	@$(call each,$($*_settings),remove_if_unchanged)
-	@rmdir $(addprefix $(DESTDIR),$(pkgdatadir)/examples $(pkgdatadir) \
+	@rmdir $(addprefix $(DESTDIR),$(examplesdir) $(pkgdatadir) \
 		$(sysconfdir)/tidynode/conf.d $(sysconfdir)/tidynode) 2>/dev/null || true

@@ -70,7 +70,7 @@ static int end_earlier_record(const struct job *record, void *data)
 
 	if (run.generation == arrival->job->generation)
 		return 0;
-	if (run.uid == JOB_UID_UNKNOWN)
+	if (run.damaged)
 		(void)ledger_remove(&run);
 	else
 		departure_note(arrival->pass, &run, JOB_ENDED);

@@ -48,9 +48,7 @@ static struct resident *find_or_add(struct census *census, uint32_t id, const ch
 static int add_record(const struct job *job, void *data)
 {
 	const struct survey *survey = data;
-	const struct job *over = survey->pass->over;
-	if (over && job->id == over->id && job->generation <= over->generation &&
-	    job->state == JOB_LIVE)
+	if (job->state == JOB_LIVE && pass_knows_over(survey->pass, job->id, job->generation))
 		return 0;
 
 	struct resident *resident = find_or_add(survey->census, job->id, job->sluid);
@@ -151,7 +149,7 @@ static int look_around(struct survey *survey)
 	struct census *census = survey->census;
 
 	int rc = ledger_each(LEDGER_ANY_JOB, add_record, survey);
-	if (rc == 0 && survey->depth != CENSUS_LEDGER) {
+	if (rc == 0) {
 		add_stepds(survey);
 		rc = add_cgroups(survey);
 	}
@@ -189,7 +187,7 @@ static int add_answer(struct census *census, const struct controller_jobs *jobs)
 			return -ENOMEM;
 		}
 		resident->word = job->live ? WORD_RUNNING : WORD_COMPLETING;
-		if (!resident->recorded || resident->uid == JOB_UID_UNKNOWN)
+		if (!resident->recorded)
 			resident->uid = job->uid;
 	}
 	census->prolog_at_alloc = jobs->prolog_at_alloc;

@@ -6,8 +6,7 @@
 #include "cleanup/resident.h"
 
 enum census_depth {
-	CENSUS_LEDGER,	   /* the records alone */
-	CENSUS_LOCAL,	   /* and signs of life of the jobs that have no live record */
+	CENSUS_LOCAL,	   /* the records, and signs of life of the jobs with no live one */
 	CENSUS_THOROUGH,   /* and of those that have one */
 	CENSUS_CONTROLLER, /* CENSUS_LOCAL, and the controller's word on each */
 };

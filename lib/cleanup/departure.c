@@ -89,7 +89,7 @@ static int end_record(const struct job *record, void *data)
 	struct search *search = data;
 	struct job run = *record;
 
-	if (run.uid == JOB_UID_UNKNOWN) {
+	if (run.damaged) {
 		(void)ledger_remove(&run);
 	} else if (run.state == JOB_LIVE) {
 		departure_note(search->pass, &run, JOB_ENDING);

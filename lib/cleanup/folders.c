@@ -8,15 +8,24 @@
 #include "sys/array.h"
 #include "sys/scope.h"
 
+enum {
+	STALL_NS = 100000000,
+	SECOND_NS = 1000000000
+};
+
 struct folder {
 	const struct config_sweep *config;
 	struct sweep *sweep;
 	struct policy policy;
 	char **keep; /* the folder's globs, then names of our own, then NULL */
 	size_t keep_count;
-	pthread_t thread;
-	bool threaded;
 	int result;
+};
+
+struct queue {
+	struct folder folders[CONFIG_MAX_SWEEPS];
+	size_t count;
+	_Atomic size_t next;
 };
 
 static int add_keep(struct folder *folder, char *glob)
@@ -88,33 +97,65 @@ static void release(struct folder *folder)
 	free(folder->keep);
 }
 
-static void *sweep_folder(void *data)
+static int sweep_folder(const struct folder *folder)
 {
-	struct folder *folder = data;
 	const char *path = folder->config->head.title;
 	auto_place struct place root = PLACE_NONE;
 
 	int rc = place_open(&root, path);
+	if (rc == -ENOENT)
+		return 0;
 	/* The configuration judged the path as written, not where a link of root's leads. */
 	if (rc == 0 && config_sweep_refusal(root.path))
 		rc = -EPERM;
 	if (rc == 0)
-		folder->result = tree_sweep(folder->sweep, &root, &folder->policy);
-	else if (rc != -ENOENT)
-		folder->result = rc;
+		return tree_sweep(folder->sweep, &root, &folder->policy);
 
-	if (rc < 0 && rc != -ENOENT)
-		sweep_note(folder->sweep, &(struct sweep_item){ .kind = SWEEP_FOLDER,
-								.verdict = SWEEP_FAILED,
-								.error = rc,
-								.name = path });
+	sweep_note(folder->sweep, &(struct sweep_item){ .kind = SWEEP_FOLDER,
+							.verdict = SWEEP_FAILED,
+							.error = rc,
+							.name = path });
+	return rc;
+}
+
+static void *sweep_queue(void *data)
+{
+	struct queue *queue = data;
+
+	for (size_t index; (index = queue->next++) < queue->count;)
+		if (queue->folders[index].result == 0)
+			queue->folders[index].result = sweep_folder(&queue->folders[index]);
 	return NULL;
+}
+
+static bool ends_soon(pthread_t thread)
+{
+	struct timespec limit;
+
+	(void)clock_gettime(CLOCK_REALTIME, &limit);
+	limit.tv_nsec += STALL_NS;
+	limit.tv_sec += limit.tv_nsec / SECOND_NS;
+	limit.tv_nsec %= SECOND_NS;
+	return pthread_timedjoin_np(thread, NULL, &limit) == 0;
+}
+
+/* One thread takes the folders in turn. Whenever it is slow, another takes over the rest. */
+static void sweep_all(struct queue *queue)
+{
+	pthread_t slow[CONFIG_MAX_SWEEPS];
+	size_t slow_count = 0;
+
+	while (queue->next < queue->count && slow_count < ARRAY_SIZE(slow) &&
+	       pthread_create(&slow[slow_count], NULL, sweep_queue, queue) == 0)
+		slow_count += !ends_soon(slow[slow_count]);
+	(void)sweep_queue(queue);
+	while (slow_count > 0)
+		(void)pthread_join(slow[--slow_count], NULL);
 }
 
 int folders_sweep(const struct pass *pass, struct sweep *sweep, const struct policy *policy)
 {
-	struct folder folders[CONFIG_MAX_SWEEPS];
-	size_t count = 0;
+	struct queue queue = { 0 };
 	int first_error = 0;
 
 	for (size_t index = 0; index < pass->config->sweep_count; index++) {
@@ -123,23 +164,16 @@ int folders_sweep(const struct pass *pass, struct sweep *sweep, const struct pol
 		    (policy->rule == POLICY_BY_AGE && config->max_age_ms == CONFIG_NEVER))
 			continue;
 
-		struct folder *folder = &folders[count++];
+		struct folder *folder = &queue.folders[queue.count++];
 		*folder = (struct folder){ .config = config, .sweep = sweep, .policy = *policy };
 		folder->result = prepare(pass, folder);
-		if (folder->result == 0)
-			folder->threaded =
-				pthread_create(&folder->thread, NULL, sweep_folder, folder) == 0;
 	}
+	sweep_all(&queue);
 
-	for (size_t index = 0; index < count; index++) {
-		struct folder *folder = &folders[index];
-		if (folder->threaded)
-			(void)pthread_join(folder->thread, NULL);
-		else if (folder->result == 0)
-			(void)sweep_folder(folder);
-		release(folder);
+	for (size_t index = 0; index < queue.count; index++) {
+		release(&queue.folders[index]);
 		if (first_error == 0)
-			first_error = folder->result;
+			first_error = queue.folders[index].result;
 	}
 	return first_error;
 }

@@ -5,7 +5,7 @@
 #include "sweep/policy.h"
 
 /*
- * Apply POLICY to each folder, with that folder's own keep, directories and max_age. They are swept
- * side by side, so one that never answers holds up no other. Returns 0 or the first -errno.
+ * Apply POLICY to each folder, with that folder's own keep, directories and max_age. One that never
+ * answers holds up no other. Returns 0 or the first -errno.
  */
 int folders_sweep(const struct pass *pass, struct sweep *sweep, const struct policy *policy);

@@ -34,11 +34,10 @@ static int skip(struct pass *pass, const struct debt *debt, const char *why)
 /* With nothing to do there is nothing to prove. The mark is kept right for actions added later. */
 static void note_if_empty(const struct pass *pass)
 {
-	auto_census struct census census = { 0 };
 	char why[TEXT_MAX];
 
-	if (pass->hook_job_id && census_take(pass, CENSUS_LEDGER, &census) == 0 &&
-	    presence_judge(&census, (struct subject){ .kind = SUBJECT_ANYONE }, why) == ABSENT)
+	if (pass->hook_job_id &&
+	    !presence_is_recorded(pass, (struct subject){ .kind = SUBJECT_ANYONE }, why))
 		(void)mark_clear(MARK_BUSY);
 }
 

@@ -12,7 +12,7 @@ static int keep_newest(const struct job *run, void *data)
 {
 	struct job *newest = data;
 
-	if (run->uid != JOB_UID_UNKNOWN && run->generation >= newest->generation)
+	if (!run->damaged && run->generation >= newest->generation)
 		*newest = *run;
 	return 0;
 }

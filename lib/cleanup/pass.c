@@ -38,6 +38,11 @@ bool pass_may_destroy(const struct pass *pass)
 	return pass->mode == SWEEP_ACT && pass->site->config_valid;
 }
 
+bool pass_knows_over(const struct pass *pass, uint32_t id, int64_t generation)
+{
+	return pass->over && id == pass->over->id && generation <= pass->over->generation;
+}
+
 bool pass_has_scope(const struct pass *pass, enum config_scope scope)
 {
 	return pass->config->scopes & (unsigned int)scope;

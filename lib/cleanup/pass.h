@@ -42,6 +42,9 @@ void pass_set_dry_run(struct pass *pass);
 /* Whether it may remove anything: it acts, and by a configuration that is valid. */
 bool pass_may_destroy(const struct pass *pass);
 
+/* Whether that run is the one that PASS cleans up after, or an earlier one of its id. */
+bool pass_knows_over(const struct pass *pass, uint32_t id, int64_t generation);
+
 bool pass_has_scope(const struct pass *pass, enum config_scope scope);
 
 /* Note a problem and, if the pass may destroy, record it as the fault CAUSE. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ledger/ledger.h"
 #include "ledger/mark.h"
 
 static bool concerns(const struct resident *resident, struct subject subject)
@@ -59,16 +60,42 @@ enum presence presence_judge(const struct census *census, struct subject subject
 	return verdict;
 }
 
+struct glance {
+	const struct pass *pass;
+	struct subject subject;
+	char *why;
+};
+
+static int judge_name(const struct ledger_name *name, void *data)
+{
+	const struct glance *glance = data;
+	struct resident resident = { .id = name->id,
+				     .uid = name->uid,
+				     .recorded = name->state == JOB_LIVE,
+				     .ending = name->state == JOB_ENDING,
+				     .ended_ms = RESIDENT_NEVER,
+				     .stepd_started_ms = RESIDENT_NEVER };
+
+	if (pass_knows_over(glance->pass, name->id, name->generation) ||
+	    judge_one(&resident, glance->subject) != PRESENT_RECORDED)
+		return 0;
+	explain(&resident, PRESENT_RECORDED, glance->why);
+	return 1;
+}
+
+bool presence_is_recorded(const struct pass *pass, struct subject subject,
+			  char why[static TEXT_MAX])
+{
+	return ledger_each_name(judge_name, &(struct glance){ pass, subject, why }) > 0;
+}
+
 static bool could_be_proof(const struct pass *pass, const struct census *census)
 {
 	const struct site *site = pass->site;
 
-	for (size_t index = 0; index < census->count; index++) {
-		const struct resident *resident = &census->residents[index];
-		if (resident_is_unrecorded(resident) ||
-		    (resident->recorded && resident->uid == JOB_UID_UNKNOWN))
+	for (size_t index = 0; index < census->count; index++)
+		if (resident_is_unrecorded(&census->residents[index]))
 			return false;
-	}
 	return !pass->prolog_missed && !census->blind_spot[0] && site->slurmconf_error == 0 &&
 	       slurmconf_prolog_at_alloc(&site->slurmconf);
 }
@@ -106,14 +133,14 @@ enum presence presence_find(const struct pass *pass, struct subject subject, str
 			    char why[static TEXT_MAX])
 {
 	/* Each look costs more than the last, and most questions end at the first. */
-	for (enum census_depth depth = CENSUS_LEDGER; depth <= CENSUS_LOCAL; depth++) {
-		if (census_take(pass, depth, census) < 0)
-			return unknown(census, why);
-		if (presence_judge(census, subject, why) == PRESENT_RECORDED)
-			return PRESENT_RECORDED;
-	}
+	if (presence_is_recorded(pass, subject, why))
+		return PRESENT_RECORDED;
+	if (census_take(pass, CENSUS_LOCAL, census) < 0)
+		return unknown(census, why);
 
 	enum presence presence = presence_judge(census, subject, why);
+	if (presence == PRESENT_RECORDED)
+		return presence;
 	if (presence == ABSENT &&
 	    (has_ended_here(census, subject) || presence_ledger_is_proof(pass, census)))
 		return ABSENT;

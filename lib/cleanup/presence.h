@@ -23,9 +23,13 @@ struct subject {
 enum presence presence_judge(const struct census *census, struct subject subject,
 			     char why[static TEXT_MAX]);
 
+/* Whether the ledger's names alone show SUBJECT, as PRESENT_RECORDED. The reason is then in WHY. */
+bool presence_is_recorded(const struct pass *pass, struct subject subject,
+			  char why[static TEXT_MAX]);
+
 /*
  * Find out whether a job of SUBJECT is here, asking the controller only if the ledger is not proof
- * that none is. CENSUS is left holding the evidence.
+ * that none is. If it is absent, CENSUS is left holding the evidence.
  */
 enum presence presence_find(const struct pass *pass, struct subject subject, struct census *census,
 			    char why[static TEXT_MAX]);

@@ -41,7 +41,7 @@ static void end_lost_job(struct pass *pass, const struct job *record)
 	auto_close int lock = lock_take(LOCK_JOB(record->id), LOCK_EXCLUSIVE, deadline_in(0));
 	if (lock < 0)
 		return;
-	if (record->uid == JOB_UID_UNKNOWN) {
+	if (record->damaged) {
 		(void)ledger_remove(record);
 	} else if (ledger_find_live(record->id, &still) == 0 &&
 		   still.generation == record->generation) {
@@ -100,8 +100,6 @@ static int drop_if_over(const struct job *record, void *data)
 {
 	struct review *review = data;
 	struct job run = *record;
-	if (run.state == JOB_LIVE)
-		return 0;
 
 	auto_close int lock = lock_take(LOCK_JOB(run.id), LOCK_EXCLUSIVE, deadline_in(0));
 	if (lock < 0)
@@ -118,5 +116,5 @@ void records_drop_ended(struct pass *pass)
 {
 	auto_review struct review review = { .pass = pass };
 
-	(void)ledger_each(LEDGER_ANY_JOB, drop_if_over, &review);
+	(void)ledger_each_ended(drop_if_over, &review);
 }

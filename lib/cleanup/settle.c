@@ -23,7 +23,6 @@ enum {
 struct settlement {
 	struct pass *pass;
 	struct deadline deadline;
-	struct census ledger;
 	unsigned int paid;
 };
 
@@ -85,20 +84,18 @@ static void pay(struct pass *pass, struct debt *debt)
 	}
 }
 
-static bool is_due(const struct settlement *settlement, const struct debt *debt)
+static bool is_for_now(const struct pass *pass, const struct debt *debt)
 {
 	const struct job *job = &debt->job;
-	const struct job *own = settlement->pass->event.job;
-	const struct resident *resident = census_find(&settlement->ledger, job->id, "");
+	const struct job *own = pass->event.job;
 
 	/* What this Epilog has just failed to do would fail again. */
 	if (own && job->id == own->id && job->generation == own->generation)
 		return false;
-	if (debt->kind != DEBT_JOB)
-		return true;
-	if (job->duties == DUTY_SCRATCH && job->keep_until_s > time(NULL))
-		return false;
-	return !resident || !resident->recorded;
+	if (debt->kind == DEBT_ACTION || debt->kind == DEBT_SETUP)
+		return !pass->hook_job_id;
+	return debt->kind != DEBT_JOB || job->duties != DUTY_SCRATCH ||
+	       job->keep_until_s <= time(NULL);
 }
 
 /* A debt that stays as it was would fill the log with one line for each try. */
@@ -114,7 +111,7 @@ static bool is_news(const struct pass *pass, bool paid)
 static int settle_one(const struct debt *stored, void *data)
 {
 	struct settlement *settlement = data;
-	if (!is_due(settlement, stored))
+	if (!is_for_now(settlement->pass, stored))
 		return 0;
 
 	auto_pass struct pass pass = { 0 };
@@ -139,20 +136,13 @@ static int settle_one(const struct debt *stored, void *data)
 unsigned int settle_debts(struct pass *pass)
 {
 	struct settlement settlement = { .pass = pass, .deadline = pass->deadline };
-	enum debt_kind last = pass->hook_job_id ? DEBT_IDLE : DEBT_SETUP;
-	int rc = 0;
 
-	if (!pass_may_destroy(pass) || census_take(pass, CENSUS_LEDGER, &settlement.ledger) < 0)
-		rc = 1;
 	if (pass->hook_job_id)
 		settlement.deadline = deadline_earlier(
 			pass->deadline,
 			deadline_in(pass->config->processes.grace_ms + EPILOG_SHARE_MS));
-
-	/* From the narrowest scope outwards, since each may pay the next. */
-	for (enum debt_kind kind = DEBT_JOB; kind <= last && rc <= 0; kind++)
-		rc = debt_each_of_kind(kind, settle_one, &settlement);
-	census_free(&settlement.ledger);
+	if (pass_may_destroy(pass))
+		(void)debt_each_due(settle_one, &settlement);
 	return settlement.paid;
 }
 

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "sys/child.h"
 
@@ -28,6 +30,17 @@ static bool observe(const struct sweep_item *item, void *data)
 	       listed;
 }
 
+/* Each folder that is being swept may hold some 300 descriptors. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max) {
+		limit.rlim_cur = limit.rlim_max;
+		(void)setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
 static int work(void *data)
 {
 	const struct launch *launch = data;
@@ -38,6 +51,9 @@ static int work(void *data)
 		.observer_data = (void *)launch->pass,
 	};
 
+	raise_descriptor_limit();
+	/* Setting up an arena costs a thread more than sweeping a clean folder. */
+	(void)mallopt(M_ARENA_MAX, 1);
 	return launch->worker->work(&sweep, launch->worker->data);
 }
 

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ledger/ledger.h"
 #include "ledger/state.h"
+#include "sys/array.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 
@@ -22,6 +24,8 @@ static const char *const kind_names[] = {
 
 struct walk {
 	const char *prefix;
+	uint32_t *live_ids; /* in order; the jobs whose debts are passed over */
+	size_t live_count;
 	int (*visit)(const struct debt *debt, void *data);
 	void *data;
 	int first_error;
@@ -97,10 +101,26 @@ int debt_reload(struct debt *debt)
 	return rc < 0 ? rc : debt_get(&record, debt);
 }
 
+static int compare_ids(const void *one, const void *other)
+{
+	uint32_t one_id = *(const uint32_t *)one;
+	uint32_t other_id = *(const uint32_t *)other;
+
+	return (one_id > other_id) - (one_id < other_id);
+}
+
+static bool is_of_live_job(const struct walk *walk, const char *name)
+{
+	const char *digits = walk->live_count > 0 ? text_after(name, "job.") : NULL;
+	uint32_t id = digits ? (uint32_t)strtoul(digits, NULL, 10) : 0;
+
+	return id && bsearch(&id, walk->live_ids, walk->live_count, sizeof(id), compare_ids);
+}
+
 static int visit_file(int dir_fd, const char *name, void *data)
 {
 	struct walk *walk = data;
-	if (!text_after(name, walk->prefix))
+	if (!text_after(name, walk->prefix) || is_of_live_job(walk, name))
 		return 0;
 
 	struct record record;
@@ -128,17 +148,36 @@ int debt_each(int (*visit)(const struct debt *debt, void *data), void *data)
 	return walk_debts(&(struct walk){ .prefix = "", .visit = visit, .data = data });
 }
 
-int debt_each_of_kind(enum debt_kind kind, int (*visit)(const struct debt *debt, void *data),
-		      void *data)
-{
-	return walk_debts(
-		&(struct walk){ .prefix = kind_names[kind], .visit = visit, .data = data });
-}
-
 int debt_each_of_job(uint32_t id, int (*visit)(const struct debt *debt, void *data), void *data)
 {
 	char prefix[NAME_SIZE];
 
 	(void)text_format(prefix, sizeof(prefix), "%s.%" PRIu32 ".", kind_names[DEBT_JOB], id);
 	return walk_debts(&(struct walk){ .prefix = prefix, .visit = visit, .data = data });
+}
+
+static int note_if_live(const struct ledger_name *name, void *data)
+{
+	struct walk *walk = data;
+	if (name->state != JOB_LIVE)
+		return 0;
+
+	uint32_t *id = array_push(walk->live_ids, walk->live_count);
+	if (!id)
+		return -ENOMEM;
+	*id = name->id;
+	return 0;
+}
+
+int debt_each_due(int (*visit)(const struct debt *debt, void *data), void *data)
+{
+	struct walk walk = { .prefix = "", .visit = visit, .data = data };
+
+	int rc = ledger_each_name(note_if_live, &walk);
+	if (rc == 0 && walk.live_count > 0)
+		qsort(walk.live_ids, walk.live_count, sizeof(uint32_t), compare_ids);
+	if (rc == 0)
+		rc = walk_debts(&walk);
+	free(walk.live_ids);
+	return rc;
 }

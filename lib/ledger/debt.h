@@ -37,13 +37,16 @@ int debt_remove(const struct debt *debt);
 int debt_reload(struct debt *debt);
 
 /*
- * Call VISIT with each debt, or each of KIND or of job ID, until it returns nonzero, and return
- * that. A file that cannot be read is passed over and kept; the result is then its error.
+ * Call VISIT with each debt until it returns nonzero, and return that. A file that cannot be read
+ * is passed over and kept; the result is then its error.
  */
 int debt_each(int (*visit)(const struct debt *debt, void *data), void *data);
-int debt_each_of_kind(enum debt_kind kind, int (*visit)(const struct debt *debt, void *data),
-		      void *data);
+
+/* Only the DEBT_JOB of job ID. */
 int debt_each_of_job(uint32_t id, int (*visit)(const struct debt *debt, void *data), void *data);
+
+/* All but the DEBT_JOB of the jobs that have a live record, which are not even read. */
+int debt_each_due(int (*visit)(const struct debt *debt, void *data), void *data);
 
 /* The debt in the unparsed text of RECORD. */
 int debt_parse(struct record *record, struct debt *debt);

@@ -16,6 +16,21 @@ static const char *const state_names[] = {
 /* In the order of the bits of enum job_duty. */
 static const char *const duty_names[] = { "processes", "scratch", "actions", "owner", "private" };
 
+const char *job_state_name(enum job_state state)
+{
+	return state_names[state];
+}
+
+int job_state_parse(const char *text, enum job_state *state)
+{
+	int index = text_index(state_names, ARRAY_SIZE(state_names), text);
+
+	if (index < 0)
+		return -EINVAL;
+	*state = (enum job_state)index;
+	return 0;
+}
+
 int64_t job_next_generation(void)
 {
 	struct timespec now;
@@ -56,13 +71,13 @@ static int get_duties(const struct record *record, unsigned int *duties)
 
 int job_get(const struct record *record, struct job *job)
 {
-	int state = text_index(state_names, ARRAY_SIZE(state_names), record_get(record, "state"));
 	int64_t id;
 	int64_t uid;
 	int64_t gid;
 
 	*job = (struct job){ 0 };
-	if (state < 0 || record_get_number(record, "id", 0, JOB_ID_LIMIT, &id) < 0 ||
+	if (job_state_parse(record_get(record, "state"), &job->state) < 0 ||
+	    record_get_number(record, "id", 0, JOB_ID_LIMIT, &id) < 0 ||
 	    record_get_number(record, "generation", 0, INT64_MAX, &job->generation) < 0 ||
 	    record_get_number(record, "restarts", -1, INT64_MAX, &job->restarts) < 0 ||
 	    record_get_number(record, "uid", 0, JOB_UID_LIMIT, &uid) < 0 ||
@@ -79,7 +94,6 @@ int job_get(const struct record *record, struct job *job)
 	job->id = (uint32_t)id;
 	job->uid = (uid_t)uid;
 	job->gid = (gid_t)gid;
-	job->state = (enum job_state)state;
 	return 0;
 }
 

@@ -50,6 +50,8 @@ struct job {
 	char user[JOB_USER_MAX];   /* "" if unknown */
 	char sluid[JOB_SLUID_MAX]; /* "" before Slurm 25.11 */
 	enum job_state state;
+	bool damaged;	  /* its record could not be read, so only id, generation, uid and state are
+			     known */
 	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
 	unsigned int duties;
 	char scratch[PATH_MAX]; /* "" for none */
@@ -63,6 +65,11 @@ struct job {
 /* That file's name, and that of the root-only holder of each of the job's private folders. */
 #define JOB_HOLDER(job) job_holder((char[JOB_HOLDER_MAX]){ 0 }, (job))
 char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job);
+
+const char *job_state_name(enum job_state state);
+
+/* TEXT may be NULL. Returns 0 or -EINVAL. */
+int job_state_parse(const char *text, enum job_state *state);
 
 /* The generation of a run that is recorded now. */
 int64_t job_next_generation(void);

@@ -1,4 +1,7 @@
-/* The records of the jobs that are on this node, one file for each run. Failures are -errno. */
+/*
+ * The records of the jobs that are on this node. Each run has a file, ID.GENERATION.UID.STATE, so
+ * the commonest questions need no file to be read. Failures are -errno.
+ */
 #pragma once
 
 #include "ledger/job.h"
@@ -7,15 +10,30 @@ enum {
 	LEDGER_ANY_JOB = 0
 };
 
-/* Write JOB's record, or replace it. */
+/* What a record's name tells. */
+struct ledger_name {
+	uint32_t id;
+	int64_t generation;
+	uid_t uid;
+	enum job_state state;
+};
+
+/* Write JOB's record, or replace it. While its state changes, a reader may see it twice or not at
+ * all. */
 int ledger_put(const struct job *job);
 int ledger_remove(const struct job *job);
 
-/*
- * Call VISIT with each record of job ID until it returns nonzero, and return that. A record that
- * cannot be read comes as a live job of JOB_UID_UNKNOWN.
- */
+/* Each calls VISIT until it returns nonzero, and returns that. */
+int ledger_each_name(int (*visit)(const struct ledger_name *name, void *data), void *data);
+
+/* The records of job ID. One that cannot be read comes with what its name tells, and is damaged. */
 int ledger_each(uint32_t id, int (*visit)(const struct job *job, void *data), void *data);
 
-/* The newest live record of job ID. Returns 0, -ENOENT if there is none, or -errno. */
+/* Those of any job that are no longer live. */
+int ledger_each_ended(int (*visit)(const struct job *job, void *data), void *data);
+
+/* The newest live record of job ID. Returns 0, -ENOENT if there is none, or -EBADMSG. */
 int ledger_find_live(uint32_t id, struct job *job);
+
+/* Returns 0 or -EINVAL. Pure. */
+int ledger_name_parse(const char *text, struct ledger_name *name);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ledger/debt.h"
+#include "ledger/ledger.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,10 +12,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static struct debt debt;
 	static struct job again;
 
-	if (size > sizeof(record.text))
+	if (size >= sizeof(record.text))
 		return 0;
 	memcpy(record.text, data, size);
+	record.text[size] = '\0';
 	record.length = size;
+	(void)ledger_name_parse(record.text, &(struct ledger_name){ 0 });
 	if (debt_parse(&record, &debt) < 0)
 		return 0;
 

@@ -99,7 +99,7 @@ fill_run() {
 	assert_mess intact work
 }
 
-@test "a job whose record is damaged may be anyone's, until its Epilog" {
+@test "a job whose record is damaged still counts, until its Epilog" {
 	job=$(start_job bob n1)
 	on n1 sh -c 'truncate --size 30 /run/tidynode/jobs/*'
 	leave_mess bob live
