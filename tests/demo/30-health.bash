@@ -11,13 +11,13 @@ EOF
 say 'Slurm runs tidynode-check on every node. On n3, /data turns read-only, as after a disk error.'
 show root n3 'mount -o remount,ro /data'
 wait_until node_is n3 drained
-show root ctl 'sinfo --Node --format "%5N %8T %E"'
+show root ctl 'sinfo --Node --format "%9N %8T %E"'
 show root n3 'tidynode check || true'
 
 say 'Somebody mends it, and does not touch Slurm.'
 show root n3 'mount -o remount,rw /data'
 wait_until node_is n3 idle
 show_log n3 'resumed'
-show root ctl 'sinfo --Node --format "%5N %8T"'
+show root ctl 'sinfo --Node --format "%9N %8T"'
 echo
 claim 'n3 runs jobs again' as alice ctl srun --nodelist n3 true
