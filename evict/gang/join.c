@@ -7,6 +7,20 @@
 #include "sys/scope.h"
 #include "sys/text.h"
 
+enum {
+	/* The token of a file that only holds its place. An attempt's is higher. */
+	NOBODYS_TOKEN = 1
+};
+
+/* On a full disk this fails at once, and not when there is news to write. */
+static int reserve(struct member *member, enum lockfile_kind kind)
+{
+	const struct lockfile blank = { .token = NOBODYS_TOKEN, .rank = member->config->rank };
+	int rc = lockdir_write(member->dir_fd, kind, LOCKDIR_EXISTING, &blank);
+
+	return member_trouble(member, "write", LOCKDIR_NAME(kind, blank.rank), rc);
+}
+
 /* Every name that is polled later is made now, and what an earlier attempt left is looked over. */
 static int open_folder(struct member *member)
 {
@@ -25,7 +39,7 @@ static int open_folder(struct member *member)
 		if (rc != -ENODATA && (rank == 0 || kind == LOCKFILE_MEMBER))
 			(void)member_trouble(member, "read", LOCKDIR_NAME(kind, rank), rc);
 	}
-	return 0;
+	return reserve(member, LOCKFILE_MEMBER);
 }
 
 static void admit(struct member *member, int64_t token)
@@ -40,9 +54,11 @@ static int found_gang(struct member *member)
 	const struct gang_config *config = member->config;
 	uint64_t random = (uint64_t)monotonic_us() * (uint64_t)getpid();
 
+	if (reserve(member, LOCKFILE_EVICTION) < 0 || reserve(member, LOCKFILE_FAILURE) < 0)
+		return -EIO;
 	/* The clock will do on a machine that is too young to have random numbers. */
 	(void)!getrandom(&random, sizeof(random), GRND_NONBLOCK);
-	admit(member, (int64_t)(random >> 2) + 1);
+	admit(member, (int64_t)(random >> 2) + NOBODYS_TOKEN + 1);
 	member->leader = (struct lockfile){ .token = member->view.token,
 					    .size = config->size,
 					    .attempt = config->attempt };
@@ -101,6 +117,5 @@ void join_step(struct member *member)
 	    member->leader_pulse.silent_ms >= member->config->start_timeout_ms) {
 		member->view.alone = true;
 		member_mourn(member, EVICTION_ABSENT, 0, "");
-		(void)lockdir_remove(member->config->folder);
 	}
 }

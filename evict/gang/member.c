@@ -238,6 +238,9 @@ int64_t member_step(struct member *member, int64_t now_ms)
 				 now_ms - member->began_ms >= FAILURE_PATIENCE_MS;
 	view->may_exit = view->may_exit && !member_is_evicted(member);
 
+	/* Where no gang has formed, there is no leader to tidy up. */
+	if (member->report.leave_by_ms && view->alone && !view->token && member->dir_fd >= 0)
+		(void)lockdir_remove(member->config->folder);
 	if (member->gone || (member->report.leave_by_ms && (!view->leading || view->alone)))
 		return MEMBER_GONE;
 	return leader_is_busy(member) ? 0 : pace_delay_ms(&member->pace, now_ms - member->news_ms);

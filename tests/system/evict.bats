@@ -28,7 +28,7 @@ teardown() {
 }
 
 @test "the command gets the signal mask, the ignored signals and the descriptors that it would have" {
-	probe=(sh -c 'exec <&-; exec "$@"' sh env --ignore-signal=HUP,CHLD --block-signal=USR2)
+	probe=(sh -c 'exec <&-; exec "$@"' sh env '--ignore-signal=HUP,CHLD' --block-signal=USR2)
 
 	assert_equal "$(here "${probe[@]}" tidynode-evict grep '^Sig[BI]' /proc/self/status)" \
 		"$(here "${probe[@]}" grep '^Sig[BI]' /proc/self/status)"

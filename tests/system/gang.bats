@@ -98,7 +98,7 @@ teardown() {
 }
 
 @test "no member waits for a new name to show, as NFS would keep one back for 30 s" {
-	MACHINE=n2 launch r1 strace -f -qq -y -e trace=%file,getdents64 -o calls \
+	MACHINE=n2 launch r1 strace -f -qq -y -e trace=%file,getdents64,kill -o calls \
 		tidynode-evict --lock-dir "$LOCKS" --job walk --rank 1 --size 2 saver r1
 	wait_for r1 ready
 	start_member 0 2
@@ -108,8 +108,9 @@ teardown() {
 
 	wait_until -t 10 grep -q ^signal r1.log
 	assert_saved r0 r1
-	assert grep -qF "<$FOLDER>, \"eviction\"" calls
-	refute grep -E "<$FOLDER>.*ENOENT|getdents64\([0-9]+<$FOLDER>" calls
+	sed '/kill(.*SIGUSR1/q' calls >until-signal
+	assert grep -qF "<$FOLDER>, \"eviction\"" until-signal
+	refute grep -E "<$FOLDER>.*ENOENT|getdents64\([0-9]+<$FOLDER>" until-signal
 }
 
 @test "a member is killed outright: the rest save and exit, naming it" {
@@ -310,11 +311,14 @@ slurm_task() {
 		head -c 4k /dev/zero >/tmp/full/ballast'
 
 	for case in 'foreign/not this user' 'read-only/Read-only' 'full/No space left'; do
-		LOCKS=/tmp/${case%/*} start_member 0 2
-		wait_until grep -q "warning: .*${case#*/}.*going on without the gang" r0.out
-		send r0 TERM
-		assert_saved r0
+		for rank in 0 3; do
+			LOCKS=/tmp/${case%/*} start_member "$rank" 4
+			wait_until grep -q "warning: .*${case#*/}.*going on without the gang" "r$rank.out"
+			send "r$rank" TERM
+			assert_saved "r$rank"
+		done
 	done
+	assert_equal "$(on n1 ls /tmp/full)" ballast
 }
 
 @test "a file server that never answers delays neither the signal nor the deadline" {
