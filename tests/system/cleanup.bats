@@ -17,6 +17,7 @@ start_session_under() {
 	wait_until on n1 pgrep --parent "$parent" --uid "$2"
 }
 
+# bats test_tags=vm
 @test "all that a job leaves goes, and the same things of another user and of root stay" {
 	leave_mess bob other
 	leave_mess root system
@@ -59,6 +60,7 @@ start_session_under() {
 	assert_scope "$job" user skipped exempt
 }
 
+# bats test_tags=vm
 @test "what a killed slurmstepd leaves in the job's cgroup goes, though the user has another job" {
 	other=$(queue_job alice n1 'mess make other')
 	job=$(start_job alice n1 'sleep infinity & echo $! >orphan.pid')
@@ -124,6 +126,7 @@ start_session_under() {
 	assert_mess gone work
 }
 
+# bats test_tags=vm
 @test "a user with a process in one of protect_cgroups loses nothing" {
 	configure_also "protect_cgroups = {'/services/*'}"
 	service=$(spawn alice n1 sleep infinity)

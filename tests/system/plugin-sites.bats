@@ -58,7 +58,7 @@ assert_saves_once() {
 	assert_saves_once 'srun saver'
 }
 
-# bats test_tags=debian13
+# bats test_tags=debian13,vm
 @test "with RunInJob and SignalChildrenProcesses, jobs are private, save, and are cleaned up" {
 	start_plugin_cluster n1 --prolog-flags Alloc,Contain,RunInJob \
 		--cgroup-conf SignalChildrenProcesses=yes

@@ -52,6 +52,7 @@ assert_sees() {
 	assert_output "$(printf '%s\n' 1 2 3 4 4)"
 }
 
+# bats test_tags=vm
 @test "when one job ends its files, segments and their memory go, and the other's stay" {
 	other=$(start_job alice n1 "$(leave second)")
 	before=$(traces n1)
@@ -91,6 +92,7 @@ assert_sees() {
 	assert_line 123456789
 }
 
+# bats test_tags=vm
 @test "a later mount of the node's shows in a job, and none of the job's shows on the node" {
 	mounts() { on n1 findmnt --list --noheadings --types nonsfs; }
 	before=$(mounts)
