@@ -21,11 +21,10 @@ enum {
 /* Write "/NAME" so that it ends at END. Returns its start. */
 static char *prepend(char *end, const char *name)
 {
-	size_t length = strlen(name);
-
-	memcpy(end - length, name, length);
-	*(end - length - 1) = '/';
-	return end - length - 1;
+	for (size_t length = strlen(name); length > 0;)
+		*--end = name[--length];
+	*--end = '/';
+	return end;
 }
 
 static const char *path_of(const struct walk *walk, const struct branch *parent, const char *name,

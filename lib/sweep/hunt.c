@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "sys/array.h"
 #include "sys/deadline.h"
 #include "sys/file.h"
 #include "sys/scope.h"
@@ -19,6 +20,7 @@ enum {
 
 /* What a look through /proc does to those that it finds. */
 enum blow {
+	BLOW_NONE,
 	BLOW_TERM,
 	BLOW_STOP,
 	BLOW_KILL,
@@ -130,12 +132,10 @@ static bool set_mark(struct hunt *hunt, pid_t pid, enum mark mark)
 	return is_new;
 }
 
-static int ask_to_end(const struct hunt *hunt, const struct process *process)
+static int ask_to_end(const struct process *process)
 {
-	if (hunt->marks[process->pid] & MARK_COUNTED)
-		return 0;
-
 	int rc = proc_signal(process->fd, process->pid, SIGTERM);
+
 	if (rc == 0)
 		(void)proc_signal(process->fd, process->pid, SIGCONT);
 	return rc;
@@ -158,8 +158,10 @@ static int strike(struct hunt *hunt, const struct process *process)
 {
 	if (hunt->blow_began_ms == 0)
 		hunt->blow_began_ms = monotonic_ms();
+	if (hunt->blow == BLOW_NONE)
+		return 0;
 	if (hunt->blow == BLOW_TERM)
-		return ask_to_end(hunt, process);
+		return ask_to_end(process);
 	if (hunt->blow == BLOW_STOP)
 		return proc_signal(process->fd, process->pid, SIGSTOP);
 	return force_to_end(hunt, process);
@@ -171,7 +173,7 @@ static int end(struct hunt *hunt, struct process *process)
 	if (rc < 0)
 		return rc;
 
-	if (set_mark(hunt, process->pid, MARK_COUNTED))
+	if (hunt->blow != BLOW_NONE && set_mark(hunt, process->pid, MARK_COUNTED))
 		note(hunt, process, SWEEP_REMOVED, 0);
 	close_fdp(&hunt->witness_fd);
 	hunt->witness_fd = take_fd(&process->fd);
@@ -243,18 +245,24 @@ static void chase(struct hunt *hunt, pid_t seen)
 	}
 }
 
-static int scan(struct hunt *hunt)
+/* The list is whole before the first signal, so it lacks what a signal handler starts. */
+static int visit_listed(struct hunt *hunt)
 {
-	pid_t newest = newest_pid();
+	auto_free pid_t *pids = NULL;
+	size_t count = 0;
 	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
 	if (!proc)
 		return -errno;
 
-	pid_t pid;
-	while ((pid = proc_next(proc)) > 0 && pid < PID_LIMIT)
-		visit(hunt, pid);
-	chase(hunt, newest);
-	return pid < 0 ? pid : 0;
+	for (pid_t pid; (pid = proc_next(proc)) != 0 && pid < PID_LIMIT;) {
+		pid_t *slot = pid < 0 ? NULL : array_push(pids, count);
+		if (!slot)
+			return pid < 0 ? pid : -ENOMEM;
+		*slot = pid;
+	}
+	for (size_t i = 0; i < count; i++)
+		visit(hunt, pids[i]);
+	return 0;
 }
 
 /* Deal BLOW to each that is left. Returns 1 if there was one, 0 if not, or -errno. */
@@ -264,9 +272,12 @@ static int look(struct hunt *hunt, enum blow blow)
 	if (rc <= 0)
 		return rc;
 
-	hunt->blow = blow;
+	pid_t newest = newest_pid();
 	close_fdp(&hunt->witness_fd);
-	rc = scan(hunt);
+	hunt->blow = blow;
+	rc = visit_listed(hunt);
+	hunt->blow = blow == BLOW_TERM ? BLOW_NONE : blow;
+	chase(hunt, newest);
 	return rc < 0 ? rc : hunt->witness_fd >= 0;
 }
 
@@ -286,11 +297,11 @@ static struct deadline after_blow(const struct hunt *hunt, int64_t wait_ms)
 	return deadline_in(wait_ms - (monotonic_ms() - hunt->blow_began_ms));
 }
 
-/* Results are as for look(). */
+/* What starts during the grace may be saving someone's work. Results are as for look(). */
 static int ask_all(struct hunt *hunt, int64_t grace_ms)
 {
-	for (;;) {
-		int rc = look(hunt, BLOW_TERM);
+	for (enum blow blow = BLOW_TERM;; blow = BLOW_NONE) {
+		int rc = look(hunt, blow);
 		if (rc <= 0 || hunt->sweep->mode == SWEEP_DRY_RUN)
 			return rc < 0 ? rc : 0;
 

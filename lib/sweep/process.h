@@ -1,10 +1,11 @@
 /*
  * End the processes of a user or of a job.
  *
- * Each gets SIGTERM and SIGCONT, and SIGKILL if it still lives after the grace. The calls return
- * as soon as none lives; a zombie does not. They never signal the caller, its ancestors, pid 1 or
- * a kernel thread. They return 0, -ETIMEDOUT if a process outlived kill_wait (see the tally's
- * survivors), or another -errno if some process could not be judged or signalled.
+ * Each gets SIGTERM and SIGCONT, and SIGKILL if it still lives after the grace. What starts during
+ * the grace gets only the SIGKILL. The calls return as soon as none lives; a zombie does not. They
+ * never signal the caller, its ancestors, pid 1 or a kernel thread. They return 0, -ETIMEDOUT if a
+ * process outlived kill_wait (see the tally's survivors), or another -errno if some process could
+ * not be judged or signalled.
  */
 #pragma once
 

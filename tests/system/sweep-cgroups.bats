@@ -59,7 +59,7 @@ JOB_8=$JOBS/job_8
 }
 
 @test "a process that keeps forking and exiting goes from a job's cgroup" {
-	start_in_group "$JOB_7" 'litter hopper'
+	start_in_group "$JOB_7" 'setpriv --reuid alice litter hopper'
 	sweep -q -g 0 job 7
 	assert_success
 	wait_until -t 10 eval 'not exists n1 "$(hierarchy)/$JOB_7" || is_empty "$JOB_7"'

@@ -150,10 +150,10 @@ assert_stops_at_links_and_mounts() {
 }
 
 @test "a folder that becomes a link after it was listed is not followed" {
-	by alice 'mkdir /tmp/folder; touch /tmp/first /home/alice/precious'
-	sweep -x 'rmdir /tmp/folder; ln -s /home/alice /tmp/folder' files alice /tmp
+	by alice 'cd /tmp; mkdir -p swept/folder outside; touch swept/first outside/precious'
+	sweep -x 'cd /tmp/swept; rmdir folder; ln -s ../outside folder' files alice /tmp/swept
 	assert_success
-	assert exists n1 /home/alice/precious
+	assert_tree /tmp/outside precious
 }
 
 @test "a deep folder that is moved away does not lead the walk out of the tree" {

@@ -26,6 +26,14 @@ load lib/sweep
 	assert exists n1 /tmp/saved
 }
 
+@test "what a handler of SIGTERM starts is waited for, and not signalled" {
+	spawn alice n1 bash -c 'trap "(sleep 0.5 && touch /tmp/saved) &" TERM; kill -STOP $$; exit'
+	wait_until on n1 pgrep --runstates T
+	sweep -g "$FOR_EVER" processes alice
+	assert_total process=1
+	assert exists n1 /tmp/saved
+}
+
 @test "the real uid decides" {
 	local acting
 	spawn root n1 setpriv --ruid alice sleep infinity
@@ -79,15 +87,17 @@ load lib/sweep
 
 @test "a process that keeps forking and exiting goes" {
 	by bob 'litter sleepers 100'
-	start_in_group watched 'litter hopper'
+	start_in_group watched 'setpriv --reuid alice litter hopper'
 	sweep -q -g 0 processes alice
 	assert_success
 	wait_until -t 10 is_empty watched
 }
 
 @test "a fork bomb goes" {
-	start_in_group watched 'litter bomb'
-	sweep -q -g 0 processes alice
+	# The limit counts a uid's processes on all of the host, other labs included.
+	by root 'echo bomber:x:2999:2999::/:/bin/sh >>/etc/passwd'
+	start_in_group watched 'prlimit --nproc=40 setpriv --reuid bomber litter bomb'
+	sweep -q -g 0 processes bomber
 	assert_success
 	wait_until -t 10 is_empty watched
 }

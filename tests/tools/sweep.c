@@ -301,7 +301,7 @@ int main(int argc, char **argv)
 {
 	struct sweep_tally tally = { 0 };
 	struct request request = {
-		.sweep = { SWEEP_ACT, &tally, print_item, &request },
+		.sweep = { SWEEP_ACT, &tally, print_item, .observer_data = &request },
 		.waits = { .grace_ms = 100, .kill_wait_ms = 600000 },
 		.policy.keep = request.keep,
 	};

@@ -72,8 +72,7 @@ start_sleeper() {
 
 # start_headless USER GROUP: a process whose main thread has ended.
 start_headless() {
-	by root "mkdir -p '$(hierarchy)/$2'; echo 0 >'$(hierarchy)/$2/cgroup.procs'
-		setpriv --reuid $1 litter headless"
+	start_in_group "$2" "setpriv --reuid $1 litter headless"
 	wait_until on n1 pgrep --runstates Z litter >/dev/null
 }
 
@@ -82,10 +81,9 @@ is_empty() {
 	[[ -z $(on n1 cat "$(hierarchy)/$1/cgroup.procs") ]]
 }
 
-# start_in_group GROUP COMMAND: as alice.
+# start_in_group GROUP COMMAND
 start_in_group() {
-	by root "mkdir -p $(hierarchy)/$1; echo 0 >$(hierarchy)/$1/cgroup.procs
-		prlimit --nproc=40 setpriv --reuid alice $2"
+	by root "mkdir -p $(hierarchy)/$1; echo 0 >$(hierarchy)/$1/cgroup.procs; $2"
 }
 
 # freeze GROUP
