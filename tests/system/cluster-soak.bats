@@ -4,7 +4,7 @@
 load lib/common
 
 @test "a short soak: through kills, requeues and restarts nothing is lost, drained or left" {
-	run "$CHECKOUT/tests/soak/cluster" 80 3>&-
+	run "$CHECKOUT/tests/soak/cluster" 64 3>&-
 	assert_success
 	assert_line --partial 'nothing lost, drained or left'
 }

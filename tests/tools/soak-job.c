@@ -73,7 +73,12 @@ static void make_files(struct mess *mess)
 	for (size_t index = 0; index < ARRAY_SIZE(folders); index++)
 		if (below(mess, 3) > 0)
 			litter(mess, folders[index], 1 + below(mess, 20));
-	litter(mess, scratch, 1 + below(mess, below(mess, 10) == 0 ? 1000 : 10));
+	/* Slurm 22.05 may start a requeued job with no Prolog, and so with no scratch. */
+	if (access(TEXT("/run/prolog.%s.%s", mess->job, getenv("SLURM_RESTART_COUNT") ?: "0"),
+		   F_OK) == 0)
+		litter(mess, scratch, 1 + below(mess, below(mess, 10) == 0 ? 1000 : 10));
+	else
+		tell("/shared/soak.skipped", mess, "no Prolog");
 	if (below(mess, 2) == 0 && close(open(queue, O_CREAT | O_CLOEXEC, 0600)) == 0)
 		watch_path(mess, queue);
 }
