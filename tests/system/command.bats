@@ -145,3 +145,11 @@ names_offered() {
 		assert_mentions "$shipped" "$section" "${keys[@]}"
 	done
 }
+
+@test "each test that the page of promises names exists" {
+	mapfile -t cited < <(sed -n 's/^- \([a-z-]*\.bats: .*\)/\1/p' "$CHECKOUT/docs/promises.md")
+	assert test "${#cited[@]}" -gt 0
+	for citation in "${cited[@]}"; do
+		assert grep -qF "@test \"${citation#*: }\"" "$CHECKOUT/tests/system/${citation%%: *}"
+	done
+}
