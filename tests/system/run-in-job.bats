@@ -5,8 +5,14 @@
 load lib/common
 load lib/cleanup
 
+# slurmstepd 24.11.5 takes on the user's uid to shut X11 down, in a thread, and now and then starts
+# the Epilog just then, as that user. With job_container/tmpfs, a child does that instead.
 setup_file() {
-	start_cluster --nodes n1 --prolog-flags Alloc,Contain,RunInJob
+	start_lab
+	mkdir "$LAB/shared/slurm"
+	printf '%s\n' AutoBasePath=true BasePath=/mnt/jobs >"$LAB/shared/slurm/job_container.conf"
+	start_cluster --nodes n1 --prolog-flags Alloc,Contain,RunInJob \
+		--conf JobContainerType=job_container/tmpfs
 }
 
 @test "the Epilog ends neither itself nor its slurmstepd, and does not count as the user's job" {

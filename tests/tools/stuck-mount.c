@@ -39,10 +39,12 @@ static void serve_nothing(int device, bool unkillable)
 		err(1, "setsid");
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		(void)close(fd);
-	while (unkillable)
-		swallow_request(device);
-	for (;;)
-		(void)pause();
+	for (;;) {
+		if (unkillable)
+			swallow_request(device);
+		else
+			(void)pause();
+	}
 }
 
 int main(int argc, char **argv)
