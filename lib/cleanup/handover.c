@@ -9,6 +9,8 @@
 #include "sys/scope.h"
 #include "sys/units.h"
 
+_Static_assert((int)CONFIG_MAX_JOB_NAMES == SETUP_MAX_NAMES, "a record holds what is configured");
+
 /* In doubt it is. */
 static bool plugin_is_loaded(const struct site *site)
 {
@@ -54,9 +56,7 @@ static void copy_list(struct setup *setup, struct setup_list *list, const struct
 	for (size_t i = 0; i < names->count; i++)
 		if (setup_list_add(list, names->items[i]) < 0)
 			(void)text_format(setup->failure, sizeof(setup->failure),
-					  "the plugin takes %d names of up to %d bytes, and not %s",
-					  SETUP_MAX_NAMES, SETUP_NAME_SIZE - 1,
-					  ESCAPED(names->items[i]));
+					  "this name is too long: %s", ESCAPED(names->items[i]));
 }
 
 static void plan_scratch(const struct config *config, struct setup *setup)

@@ -22,6 +22,7 @@ enum {
 	CONFIG_MAX_ACTIONS = 64,
 	CONFIG_MAX_CHECKS = 256,
 	CONFIG_MAX_LIST_ITEMS = 4096,
+	CONFIG_MAX_JOB_NAMES = 8, /* private directories, or scratch variables */
 	CONFIG_MAX_VALUE_BYTES = 4095,
 };
 

@@ -97,14 +97,14 @@ static const struct config_key sweep_keys[] = {
 static const struct config_key scratch_keys[] = {
 	{ MAIN("path", STRING, scratch.path), .required = true, .vet = config_vet_scratch_path },
 	{ MAIN("variables", LIST, scratch.variables), .initial = "SCRATCH",
-	  .vet = config_vet_variable },
+	  .vet = config_vet_variable, .most_items = CONFIG_MAX_JOB_NAMES },
 	{ MAIN("max_keep", DURATION, scratch.max_keep_ms), .initial = "0", .needs_unit = true },
 	{},
 };
 
 static const struct config_key private_keys[] = {
 	{ MAIN("directories", LIST, private.directories), .initial = "/tmp /var/tmp /dev/shm",
-	  .vet = config_vet_swept_path },
+	  .vet = config_vet_swept_path, .most_items = CONFIG_MAX_JOB_NAMES },
 	{ MAIN("ipc", BOOL, private.ipc), .initial = "yes" },
 	{ MAIN("allow_opt_out", BOOL, private.allow_opt_out), .initial = "no" },
 	{},

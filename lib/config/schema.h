@@ -32,6 +32,7 @@ struct config_key {
 	const char *initial; /* the default; a list's items have spaces between them */
 	const struct config_choice *choices;
 	config_vet *vet; /* for a string, or each item of a list */
+	int most_items;	 /* of a list; 0 for CONFIG_MAX_LIST_ITEMS */
 	enum config_type type;
 	bool required;
 	bool positive;	 /* 0 is refused */

@@ -148,11 +148,12 @@ int config_value_text(const struct config_target *target, const char *text, char
 static int put_item(const struct config_target *target, const char *text)
 {
 	struct config_list *list = field_of(target);
+	int most = target->key->most_items ?: CONFIG_MAX_LIST_ITEMS;
 	char *item = NULL;
 
-	if (list->count == CONFIG_MAX_LIST_ITEMS)
+	if (list->count == (size_t)most)
 		return config_fail(target->error, target->line, "a list holds at most %d items",
-				   CONFIG_MAX_LIST_ITEMS);
+				   most);
 
 	int rc = config_value_text(target, text, &item);
 	if (rc == 0 && config_list_add(target->config, list, item) < 0)

@@ -79,7 +79,7 @@ assert_resumes() {
 }
 
 @test "the lock folder is the submit folder, or relative to it, wherever an inner step starts" {
-	locks='srun --chdir / sh -c "cd; ls -d ${1-}tidynode-*"'
+	locks='srun --chdir / sh -c "cd; until ls -d ${1-}tidynode-*.0; do sleep 0.1; done"'
 	by_default=$(run_job alice n1 "$locks" --checkpoint-signal=USR1)
 	by_option=$(run_job alice n1 "set locks/; $locks" --checkpoint-lock-dir=locks)
 

@@ -158,6 +158,7 @@ Test(config_syntax, holds_to_its_limits)
 	auto_free char *full_list = repeated("exempt_users = {", "%u,", 4096, "}");
 	auto_free char *long_list = repeated("exempt_users = {", "%u,", 4097, "}");
 	auto_free char *grown_list = repeated("", "exempt_users += %u\n", 4097, "");
+	auto_free char *private = repeated("private { directories = {", "/p%u,", 9, "}}");
 	auto_free char *sweeps = repeated("", "sweep /s%u {}\n", 61, "");
 	auto_free char *checks = repeated("", "link eth%u {}\n", 257, "");
 	auto_free char *flood = repeated("", "link eth%u {}\n", 50000, "");
@@ -166,6 +167,7 @@ Test(config_syntax, holds_to_its_limits)
 	config_free(accepted(full_list));
 	expect_refused(long_list, 1, "at most 4096 items");
 	expect_refused(grown_list, 1, "at most 4096 items");
+	expect_refused(private, 1, "at most 8 items");
 	expect_refused(sweeps, 61, "at most 64 sweeps");
 	expect_refused(checks, 257, "at most 256 checks");
 	expect_refused(flood, 4097, "at most 4096 keys and sections");

@@ -2,11 +2,12 @@
 
 readonly EXAMPLES=/src/conf/examples WALK_STEPS=100000
 
-# Jobs in the partition "urgent" preempt those in "low".
+# start_preempting_cluster [OPTION]...: jobs in the partition "urgent" preempt those in "low".
+# shellcheck disable=SC2120
 start_preempting_cluster() {
 	start_cluster --no-hooks --conf RequeueExit=85 --conf "KillWait=$((20 * LAB_PATIENCE))" \
 		--conf PreemptType=preempt/partition_prio --conf PreemptMode=REQUEUE \
-		--conf 'PartitionName=urgent Nodes=ALL PriorityTier=9 PreemptMode=OFF'
+		--conf 'PartitionName=urgent Nodes=ALL PriorityTier=9 PreemptMode=OFF' "$@"
 	on ctl scontrol update PartitionName=low GraceTime=600
 	as alice ctl cc -O2 -o random-walk "$EXAMPLES/random-walk.c"
 }
