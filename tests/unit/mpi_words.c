@@ -30,6 +30,10 @@ Test(mpi_installation, is_known_by_its_version)
 	cr_assert_eq(installation_kind("mpirun.openmpi (OpenRTE) 4.1.4\n"), MPI_OPEN_MPI_4);
 	cr_assert_eq(installation_kind("a warning\nmpirun (Open MPI) 5.0.7\n"), MPI_OPEN_MPI_5);
 	cr_assert_eq(installation_kind("HYDRA build details:\n"), MPI_MPICH);
+}
+
+Test(mpi_installation, is_unknown_if_too_old_or_silent)
+{
 	cr_assert_eq(installation_kind("mpirun (Open MPI) 1.10.7\n"), MPI_UNKNOWN);
 	cr_assert_eq(installation_kind(""), MPI_UNKNOWN);
 }
