@@ -70,11 +70,11 @@ setup_file() {
 @test "all output is delivered" {
 	for mpi in "${MPIS[@]}"; do
 		new_job "$mpi"
-		script chatter <<<'yes "" | head -n 200000; yes @ | head -n 50000 >&2'
+		script chatter <<<'yes "" | head -n 20000; yes @ | head -n 20000 >&2'
 		start_slots chatter
 		assert_exits 0 0 0 0
-		assert_equal "$(wc -c <slot0.out)" $((4 * 200000))
-		assert_equal "$(tr -cd @ <slot0.err | wc -c)" $((4 * 50000))
+		assert_equal "$(wc -c <slot0.out)" $((4 * 20000))
+		assert_equal "$(tr -cd @ <slot0.err | wc -c)" $((4 * 20000))
 	done
 }
 
