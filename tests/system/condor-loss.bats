@@ -5,8 +5,14 @@
 load lib/common
 load lib/condor
 
-setup_file() {
+# A pool for each test, as a host that has been killed does not rejoin.
+setup() {
 	start_pool 'KILLING_TIMEOUT = 10'
+}
+
+teardown() {
+	show_pool_files
+	stop_lab
 }
 
 @test "a save that hangs is ended before HTCondor's SIGKILL, and the job is rerun" {
@@ -22,15 +28,25 @@ setup_file() {
 	assert grep 'save timed out' cluster"$CLUSTER".proc0.subproc0.*.log/slot0.err
 }
 
-@test "a host is killed outright" {
-	for mpi in "${MPIS[@]}"; do
-		new_job "$mpi"
-		submit_paused '--heartbeat-timeout 5' 'job_lease_duration = 20'
-		host=$(worker_host)
-		stop_machine "$host"
-		"$CHECKOUT/tests/lab/condor" boot "$host"
-		assert_completes_with 0
-		assert_equal "$(grep ^result mpi.out)" "$UNDISTURBED"
-		assert_nothing_left n1 n2 n3
-	done
+# kill_a_host MPI
+kill_a_host() {
+	new_job "$1"
+	submit_paused '--heartbeat-timeout 5'
+	local host
+	host=$(worker_host)
+	stop_machine "$host"
+	forget_host "$host"
+	# Back without HTCondor, it refuses the schedd, which would otherwise call for a minute.
+	start_machine "$host"
+	assert_completes_with 0
+	assert_equal "$(grep ^result mpi.out)" "$UNDISTURBED"
+	assert_nothing_left n1 n2 n3
+}
+
+@test "a host is killed outright under Open MPI" {
+	kill_a_host openmpi
+}
+
+@test "a host is killed outright under MPICH" {
+	kill_a_host mpich
 }

@@ -41,6 +41,12 @@ worker_host() {
 	done | grep -m 1 -vx "$(host_of 0)"
 }
 
+# forget_host MACHINE: or the collector offers its slots for another 15 minutes.
+forget_host() {
+	printf '%s\n' 'MyType = "Query"' 'TargetType = "Machine"' \
+		"Requirements = Machine == \"$1.lab\"" | on cm condor_advertise INVALIDATE_STARTD_ADS
+}
+
 # Wait for the job to leave the queue with exit code $1.
 assert_completes_with() {
 	wait_until -t 120 has job.log 'Job terminated\.'
@@ -55,8 +61,12 @@ assert_saved_and_resumed() {
 	assert_nothing_left n1 n2 n3
 }
 
-teardown() {
+show_pool_files() {
 	show_job_files
 	[[ ${BATS_TEST_COMPLETED-} ]] || tail -v -n 20 "$LAB"/cm/var/log/condor/{Sched,Shadow}Log
+}
+
+teardown() {
+	show_pool_files
 	as alice cm condor_rm -all &>/dev/null || true
 }
