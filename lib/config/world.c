@@ -8,11 +8,19 @@
 #include "config/error.h"
 #include "config/merge.h"
 #include "config/paths.h"
+#include "sys/child.h"
 #include "sys/scope.h"
 
 enum {
 	FIRST_PERSON = 1000,
 	NOBODY = 65534,
+	PROGRAMS_PATIENCE_MS = 2000,
+};
+
+/* It is in shared memory. */
+struct inquiry {
+	const struct config *config;
+	struct config_error error;
 };
 
 static int check_action(const struct config_action *action, struct config_error *error)
@@ -34,6 +42,32 @@ static int check_action(const struct config_action *action, struct config_error 
 	config_error_enter(error, action->head.file);
 	return config_fail(error, action->head.line, "action '%s' cannot run %s: %s",
 			   action->head.title, program, objection);
+}
+
+static int check_each_action(void *data)
+{
+	struct inquiry *inquiry = data;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < inquiry->config->action_count; i++)
+		rc = check_action(&inquiry->config->actions[i], &inquiry->error);
+	return rc;
+}
+
+/* A program may be on a dead mount. That is no fault of the file: the action will time out. */
+static int check_actions(const struct config *config, struct config_error *error)
+{
+	struct inquiry *inquiry = shared_alloc(sizeof(*inquiry));
+	if (!inquiry)
+		return config_fail_errno(error, -ENOMEM);
+
+	inquiry->config = config;
+	int rc = child_call(check_each_action, inquiry, deadline_in(PROGRAMS_PATIENCE_MS));
+	bool refused = rc == -EINVAL && inquiry->error.text[0];
+	if (refused)
+		*error = inquiry->error;
+	shared_free(inquiry, sizeof(*inquiry));
+	return refused ? rc : 0;
 }
 
 static int check_home(const struct config *config, const struct passwd *account,
@@ -69,10 +103,8 @@ static int check_homes(const struct config *config, const char *passwd, struct c
 
 int config_check_world(const struct config *config, const char *passwd, struct config_error *error)
 {
-	int rc = 0;
+	int rc = config->action_count > 0 ? check_actions(config, error) : 0;
 
-	for (size_t i = 0; rc == 0 && i < config->action_count; i++)
-		rc = check_action(&config->actions[i], error);
 	if (rc == 0 && config->sweep_count > CONFIG_BUILT_IN_SWEEPS)
 		rc = check_homes(config, passwd, error);
 	return rc;

@@ -128,6 +128,16 @@ logged() {
 	EOF
 }
 
+@test "an action on a dead mount holds up no hook, and leaves the configuration valid" {
+	configure_also "action 'far' {" "after = job  run = {'/var/tmp/dead/program'}" \
+		'timeout = 100ms  on_failure = warn }'
+	on n1 sh -ec 'mkdir /var/tmp/dead; stuck-mount /var/tmp/dead'
+
+	run -0 on n1 timeout $((20 * LAB_PATIENCE)) hook epilog "$UNKNOWN_JOB" alice
+
+	assert_output --partial "action far after job $UNKNOWN_JOB timed out"
+}
+
 @test "the Epilog may run where no Prolog did, and twice" {
 	leave_mess alice work
 	for _ in 1 2; do
