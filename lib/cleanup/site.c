@@ -7,6 +7,8 @@
 #include "sys/scope.h"
 
 #define LAST_VALID "last-valid.conf"
+/* It holds what all the files said. */
+#define LAST_VALID_MAX_BYTES ((size_t)CONFIG_MAX_FILES * CONFIG_MAX_FILE_BYTES)
 
 static char *load_last_valid(void)
 {
@@ -14,7 +16,7 @@ static char *load_last_valid(void)
 	char *text = NULL;
 
 	if (dir_fd >= 0)
-		(void)file_load(dir_fd, LAST_VALID, CONFIG_MAX_FILE_BYTES, &text);
+		(void)file_load(dir_fd, LAST_VALID, LAST_VALID_MAX_BYTES, &text);
 	return text;
 }
 

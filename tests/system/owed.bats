@@ -56,6 +56,19 @@ assert_owed_without_groups() {
 	refute exists n1 "/scratch/alice/job_$job"
 }
 
+@test "the last valid configuration serves even if it is larger than one file may be" {
+	for file in 1 2; do
+		echo "sweep '/large$file' { keep = {$(seq --format '%04000g' --separator , 150)} }" |
+			put n1 "/etc/tidynode/conf.d/large$file.conf"
+	done
+	run_hook n1 prolog $((UNKNOWN_JOB + 1)) bob
+	configure_also 'not a configuration'
+
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+
+	assert exists n1 "/scratch/alice/job_$UNKNOWN_JOB"
+}
+
 @test "a later run finishes what a killed Epilog had begun" {
 	run_hook n1 prolog "$UNKNOWN_JOB" alice
 	leave_mess alice work
