@@ -56,7 +56,7 @@ static int end_processes(struct pass *pass, struct job *job, char why[static TEX
 	return 0;
 }
 
-/* A user's own mount is no reason to drain a node, and neither is a slow disk. */
+/* A folder that a user still mounts on or writes to is no reason to drain, nor is a slow disk. */
 static int judge_removal(struct pass *pass, const struct job *job, const char *what, int rc,
 			 const char *why)
 {

@@ -60,7 +60,7 @@ static void note_entry(uint32_t job_id, const struct sweep_tally *entry, void *d
 	for (enum sweep_kind kind = 0; kind < SWEEP_KINDS; kind++)
 		total->removed[kind] += entry->removed[kind];
 	total->bytes += entry->bytes;
-	if (entry->failures == 0)
+	if (entry->failures == 0 || worker_met_tree_in_use(entry))
 		return;
 	if (round->failure_count == MAX_FAILURES) {
 		round->incomplete = true;

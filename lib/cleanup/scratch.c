@@ -76,7 +76,8 @@ int scratch_remove_with(struct pass *pass, const struct worker *worker, const ch
 	char cause[TEXT_MAX];
 
 	int rc = worker_run(pass, worker);
-	if (tally->failures == 0 && tally->mounts_left > 0 && !worker_was_stopped(rc))
+	bool in_use = tally->failures > 0 ? worker_met_tree_in_use(tally) : tally->mounts_left > 0;
+	if (in_use && !worker_was_stopped(rc))
 		rc = -EBUSY;
 	if (rc < 0 && tally->failures > 0 && !worker_was_stopped(rc))
 		(void)worker_explain(pass, rc, why);

@@ -153,6 +153,14 @@ bool worker_was_stopped(int rc)
 	return rc == -ETIME || rc == -ECANCELED || rc == -ECHILD;
 }
 
+bool worker_met_tree_in_use(const struct sweep_tally *tally)
+{
+	int error = tally->failures > 0 ? -tally->first_failure.error : 0;
+
+	return error == ENOTEMPTY || error == EISDIR || error == ENOTDIR || error == ESTALE ||
+	       error == EBUSY;
+}
+
 char *worker_describe_failure(const struct sweep_tally *tally, char why[static TEXT_MAX])
 {
 	char name[TEXT_MAX / 2];

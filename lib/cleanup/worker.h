@@ -32,6 +32,9 @@ int worker_end_processes(struct pass *pass, struct worker *worker, const struct 
 /* Whether the result RC says that the work was stopped, not that it failed. */
 bool worker_was_stopped(int rc);
 
+/* Whether the first failure in TALLY is one that any user can cause, by using a tree as it goes. */
+bool worker_met_tree_in_use(const struct sweep_tally *tally);
+
 /* Put the last worker's result RC into words. Returns WHY. */
 char *worker_explain(const struct pass *pass, int rc, char why[static TEXT_MAX]);
 

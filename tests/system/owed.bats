@@ -38,6 +38,26 @@ assert_owed_without_groups() {
 	assert_mess gone work
 }
 
+# add_to_scratch_as_it_goes TOP SCRATCH: a late file must leave the node in service, and go later.
+add_to_scratch_as_it_goes() {
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	fill alice "$2/many"
+	spawn root n1 slowly hook epilog "$UNKNOWN_JOB" alice
+	on n1 timeout $((60 * LAB_PATIENCE)) bash -s "$1" <<-'EOF'
+		until left=$(find "$1" -type f | wc -l) && ((left > 0 && left < 300)); do
+			sleep 0.1
+		done
+		find "$1" -name many -prune -execdir touch many/late \;
+	EOF
+	wait_until background_work_is_done
+	assert node_is n1 idle
+	assert_regex "$(on n1 find "$1" -type f)" '/late$'
+
+	on n1 tidynode check
+	wait_until background_work_is_done
+	assert_equal "$(on n1 find "$1" -type f)" ''
+}
+
 @test "after a typing error nothing goes, until it is mended" {
 	run_job bob n1 true
 	configure_also '# The second line is wrong.' 'exempt_user = {alice}'
@@ -67,6 +87,16 @@ assert_owed_without_groups() {
 	run_hook n1 prolog "$UNKNOWN_JOB" alice
 
 	assert exists n1 "/scratch/alice/job_$UNKNOWN_JOB"
+}
+
+@test "scratch in memory that is written to as it goes is owed, and drains nothing" {
+	configure_also "scratch { path = '/dev/shm/jobs/%j' }" "sweep '/dev/shm' { enabled = no }"
+	add_to_scratch_as_it_goes /dev/shm/jobs "/dev/shm/jobs/$UNKNOWN_JOB"
+	assert_scope "$UNKNOWN_JOB" job owed 'not empty'
+}
+
+@test "scratch in the trash that is written to as it goes drains nothing either" {
+	add_to_scratch_as_it_goes /scratch "/scratch/alice/job_$UNKNOWN_JOB"
 }
 
 @test "a later run finishes what a killed Epilog had begun" {
