@@ -121,6 +121,10 @@ static int visit_absent_user(struct pass *pass, struct visit *visit, struct debt
 	if (account->standing == STANDING_UNKNOWN)
 		return vacancy_defer(pass, SCOPE_USER, debt, PRESENCE_UNKNOWN, account->why);
 
+	/* The name service may have taken seconds, and work outside Slurm waits for no lock. */
+	if (shelter_find(pass->config, &debt->job, why) != ABSENT)
+		return vacancy_defer(pass, SCOPE_USER, debt, PRESENT_OTHERWISE, why);
+
 	if (account->standing == ORDINARY)
 		rc = sweep_user(pass, visit, why);
 	if (!worker_was_stopped(rc) && run_actions(pass, &debt->job) < 0) {

@@ -111,6 +111,21 @@ start_session_under() {
 	assert_regex "$(hook_event n1 epilog "$job" .scopes.user.why)" HTCondor
 }
 
+@test "an HTCondor job that starts while the name service is asked loses nothing" {
+	configure_also 'exempt_groups = {bob}'
+	spawn root n1 strace --follow-forks --output=/shared/lookup --trace-path=/etc/group \
+		--trace=openat --inject=openat:signal=STOP:when=1 hook epilog "$UNKNOWN_JOB" alice
+	lookup=$(wait_until grep 'stopped by SIGSTOP' "$LAB/shared/lookup")
+
+	start_session_under condor_starter alice
+	as alice n1 touch /tmp/work
+	on n1 kill -CONT "${lookup%% *}" || true # a slow machine may have run out of patience
+	wait_until background_work_is_done
+
+	assert exists n1 /tmp/work
+	assert_scope "$UNKNOWN_JOB" user owed 'HTCondor|name service'
+}
+
 @test "a login counts with logins = keep, and only then" {
 	session=$(start_session_under sshd alice)
 	leave_mess alice work
