@@ -70,6 +70,7 @@ void departure_pay(struct pass *pass, struct debt *debt)
 struct search {
 	struct pass *pass;
 	struct job *job;
+	int64_t last_generation; /* of the runs that are known to be over */
 	bool found;
 };
 
@@ -92,6 +93,8 @@ static int end_record(const struct job *record, void *data)
 	if (run.damaged) {
 		(void)ledger_remove(&run);
 	} else if (run.state == JOB_LIVE) {
+		if (run.generation > search->last_generation)
+			return 1;
 		departure_note(search->pass, &run, JOB_ENDING);
 		(void)take_if_newest(search, &run);
 	}
@@ -104,14 +107,21 @@ static int recall_debt(const struct debt *debt, void *data)
 	return 0;
 }
 
-/* Replace JOB with what was recorded of it, and end it in the ledger. */
-static void end_in_ledger(struct pass *pass, struct job *job)
+/*
+ * Replace JOB with what was recorded of it, and end it in the ledger. Returns false if the job has
+ * started again. Slurm starts none beside its own Epilog, but waits for no other caller.
+ */
+static bool end_in_ledger(struct pass *pass, struct job *job)
 {
-	struct search search = { .pass = pass, .job = job };
+	struct search search = { .pass = pass,
+				 .job = job,
+				 .last_generation =
+					 pass->hook_job_id ? INT64_MAX : job->generation };
 
-	(void)ledger_each(job->id, end_record, &search);
+	if (ledger_each(job->id, end_record, &search) > 0)
+		return false;
 	if (search.found)
-		return;
+		return true;
 
 	/* No Prolog ran, or this is a second Epilog, which must not take scratch that is being
 	 * kept. */
@@ -122,6 +132,7 @@ static void end_in_ledger(struct pass *pass, struct job *job)
 	job->state = JOB_LIVE;
 	job->duties = DUTY_ALL;
 	departure_note(pass, job, JOB_ENDING);
+	return true;
 }
 
 void departure_run(struct pass *pass, struct job *job)
@@ -129,7 +140,11 @@ void departure_run(struct pass *pass, struct job *job)
 	auto_close int lock = lock_take(LOCK_JOB(job->id), LOCK_EXCLUSIVE, pass->deadline);
 
 	int64_t restarts = job->restarts;
-	end_in_ledger(pass, job);
+	if (!end_in_ledger(pass, job)) {
+		event_set_scope(&pass->event, SCOPE_JOB, RESULT_SKIPPED,
+				"the job has started again");
+		return;
+	}
 	handover_expect_return(pass, job, restarts);
 	pass->over = job;
 	if (!job->scratch[0])

@@ -96,6 +96,23 @@ status_of() {
 	assert_equal "$(status_of '.jobs + .owed')" '[]'
 }
 
+@test "clean --job leaves alone a run that began while it waited for the job's lock" {
+	configure_also "action 'slow' { after = job  run = {'/usr/local/bin/gate'}  timeout = 45s }"
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	spawn root n1 hook epilog "$UNKNOWN_JOB" alice
+	wait_until exists n1 /shared/gate.reached
+	cleaner=$(spawn root n1 tidynode clean --job "$UNKNOWN_JOB")
+	wait_until on n1 grep -- "-> POSIX .* $cleaner " /proc/locks
+	prolog=$(spawn root n1 hook prolog "$UNKNOWN_JOB" alice SLURM_JOB_RESTART_COUNT=1)
+	wait_until on n1 grep -- "-> POSIX .* $prolog " /proc/locks
+
+	on n1 touch /shared/gate.open
+	wait_until background_work_is_done
+
+	assert_regex "$(status_of '.jobs[].state')" live
+	assert exists n1 "/scratch/alice/job_$UNKNOWN_JOB"
+}
+
 @test "in report mode clean only lists, and finds a job's owner in the event log" {
 	configure_also 'mode = report'
 	leave_mess alice work
