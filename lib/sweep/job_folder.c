@@ -24,6 +24,7 @@ enum {
 struct approach {
 	const struct job_folder *folder;
 	const char *name; /* its last component */
+	enum sweep_mode mode;
 	struct place parent;
 	struct place trash_home; /* the last trusted place on the way */
 	bool users_own;		 /* the user's own folders have begun */
@@ -38,12 +39,12 @@ static void approach_close(struct approach *approach)
 #define auto_approach __attribute__((cleanup(approach_close)))
 
 static int approach_open(struct approach *approach, const struct job_folder *folder,
-			 place_step *step)
+			 enum sweep_mode mode, place_step *step)
 {
 	char parent[PATH_MAX];
 	const char *slash = strrchr(folder->path, '/');
 
-	*approach = (struct approach){ folder, .parent.fd = -1, .trash_home.fd = -1 };
+	*approach = (struct approach){ folder, .mode = mode, .parent.fd = -1, .trash_home.fd = -1 };
 	if (!slash || slash[1 + strspn(slash + 1, ".")] == '\0')
 		return -EINVAL;
 	if (strlen(folder->path) >= sizeof(parent))
@@ -60,6 +61,17 @@ static bool bears_users_name(const struct job_folder *folder, const char *name)
 
 	return (folder->user && strcmp(name, folder->user) == 0) ||
 	       number_parse(name, folder->uid, folder->uid, &uid) == 0;
+}
+
+/* Users can mount on a folder of their own. That would hide the job's, and refuse or hang us. */
+static int uncover(struct approach *approach, const struct place *place, const char *name)
+{
+	int rc = 0;
+
+	approach->users_own |= bears_users_name(approach->folder, name);
+	while (rc == 0 && approach->users_own && mount_is_users(place->fd, name))
+		rc = approach->mode == SWEEP_ACT ? mount_detach(place->fd, name) : -EXDEV;
+	return rc;
 }
 
 /* Whether a user has put something else in the place of one of UID's folders. */
@@ -82,11 +94,13 @@ static int enter_or_make(struct place *place, const char *name, void *data)
 	const struct claim users = { folder->uid, folder->gid, PRIVATE_MODE };
 	const struct claim roots = { .mode = SHARED_MODE };
 
-	approach->users_own |= bears_users_name(folder, name);
+	int rc = uncover(approach, place, name);
+	if (rc < 0)
+		return rc;
 	if (approach->users_own && is_planted(place, name, folder->uid))
 		return claim_folder(place, name, &users);
 
-	int rc = place_enter(place, name);
+	rc = place_enter(place, name);
 	if (rc != -ENOENT)
 		return rc;
 	return claim_folder(place, name, approach->users_own ? &users : &roots);
@@ -97,7 +111,7 @@ int job_folder_make(const struct job_folder *folder)
 	const struct claim users = { folder->uid, folder->gid, PRIVATE_MODE };
 	auto_approach struct approach approach;
 
-	int rc = approach_open(&approach, folder, enter_or_make);
+	int rc = approach_open(&approach, folder, SWEEP_ACT, enter_or_make);
 	if (rc == 0)
 		rc = claim_folder(&approach.parent, approach.name, &users);
 	if (rc < 0)
@@ -108,8 +122,10 @@ int job_folder_make(const struct job_folder *folder)
 static int enter_noting_trust(struct place *place, const char *name, void *data)
 {
 	struct approach *approach = data;
-	int rc = place_enter(place, name);
+	int rc = uncover(approach, place, name);
 
+	if (rc == 0)
+		rc = place_enter(place, name);
 	return rc == 0 && place->trusted ? place_copy(&approach->trash_home, place) : rc;
 }
 
@@ -145,7 +161,7 @@ static int remove_now(struct sweep *sweep, const struct approach *approach)
 int job_folder_remove(struct sweep *sweep, const struct job_folder *folder)
 {
 	auto_approach struct approach approach;
-	int rc = approach_open(&approach, folder, enter_noting_trust);
+	int rc = approach_open(&approach, folder, sweep->mode, enter_noting_trust);
 
 	return rc < 0 ? unreached(sweep, folder, rc) : remove_now(sweep, &approach);
 }
@@ -190,7 +206,7 @@ static bool move_to_trash(struct sweep *sweep, const struct approach *approach)
 int job_folder_discard(struct sweep *sweep, const struct job_folder *folder, char trash[PATH_MAX])
 {
 	auto_approach struct approach approach;
-	int rc = approach_open(&approach, folder, enter_noting_trust);
+	int rc = approach_open(&approach, folder, sweep->mode, enter_noting_trust);
 	if (rc < 0)
 		rc = unreached(sweep, folder, rc);
 	else if (!move_to_trash(sweep, &approach))

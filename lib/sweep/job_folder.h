@@ -1,4 +1,7 @@
-/* A job's own folder, scratch or private. Its path is opened as place.h describes. */
+/*
+ * A job's own folder, scratch or private. Its path is opened as place.h describes, except that a
+ * FUSE mount which a user has made on their own part of it is detached.
+ */
 #pragma once
 
 #include <limits.h>

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 
@@ -98,6 +99,30 @@ bool mount_is_at(int parent_fd, const char *name)
 	auto_close int pin = pin_entry(parent_fd, name);
 
 	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV;
+}
+
+/* A line of mountinfo starts with the mount's id and ends with its file system's options. */
+static bool has_user_id(int id)
+{
+	static const char label[] = ",user_id=";
+	auto_fclose FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	auto_free char *line = NULL;
+
+	for (size_t size = 0; mounts && getline(&line, &size, mounts) > 0;) {
+		const char *options = strtol(line, NULL, 10) == id ? strrchr(line, ' ') : NULL;
+		const char *option = options ? strstr(options, label) : NULL;
+
+		if (option)
+			return option[strlen(label)] != '0';
+	}
+	return false;
+}
+
+bool mount_is_users(int parent_fd, const char *name)
+{
+	auto_close int pin = pin_entry(parent_fd, name);
+
+	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV && has_user_id(mount_id(pin));
 }
 
 int mount_detach(int parent_fd, const char *name)

@@ -14,5 +14,8 @@ int mount_open_within(int parent_fd, const char *name);
 
 bool mount_is_at(int parent_fd, const char *name);
 
+/* Whether the top mount at NAME is a FUSE that someone other than root has made. */
+bool mount_is_users(int parent_fd, const char *name);
+
 /* Detach the top mount at NAME, and those below it, even if in use. Returns 0 or -errno. */
 int mount_detach(int parent_fd, const char *name);

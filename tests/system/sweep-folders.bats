@@ -91,6 +91,25 @@ make_folder() {
 	make_folder
 }
 
+@test "a user's mount over their own folder neither hides the job's nor keeps it from being made" {
+	fuse='mount -i -t fuse -o fd=3,rootmode=40000,user_id=2001,group_id=2001 own /scratch/alice'
+	make_folder
+	by alice "touch $JOB/file"
+	by root "$fuse 3<>/dev/fuse"
+	sweep discard alice "$JOB"
+	assert_success
+	assert_tree /scratch/alice
+
+	by root "$fuse 3<>/dev/fuse"
+	make_folder
+}
+
+@test "root's mount over a user's folder stays" {
+	by root 'mkdir /scratch/alice; mount -t tmpfs -o uid=2001,mode=700 quota /scratch/alice'
+	make_folder
+	on n1 mountpoint /scratch/alice
+}
+
 @test "nothing is removed through a link or a mount in the user's part of the path" {
 	by root 'chmod 1777 /scratch'
 	by alice 'mkdir -p ~/job_7 /scratch/alice/mount; touch ~/job_7/precious
