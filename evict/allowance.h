@@ -1,4 +1,5 @@
-/* The milliseconds between a scheduler's SIGTERM and its SIGKILL: as configured, else its default.
+/*
+ * The milliseconds between a scheduler's SIGTERM and its SIGKILL: as configured, else its default.
  */
 #pragma once
 

@@ -11,7 +11,7 @@
 #include "sys/units.h"
 
 enum {
-	STOP_PATIENCE_MS = 100,
+	STOP_PATIENCE_MS = 1000,
 	EXIT_NO_SHELL = 127,
 };
 
@@ -109,7 +109,8 @@ static bool is_recipient(const struct save *save, const struct candidate *candid
 
 	if (options->target == TARGET_GROUP)
 		return is_in_group(candidate->pid, command);
-	/* What srun passes on would reach every process of its tasks. Their gang hears from ours.
+	/*
+	 * What srun passes on would reach every process of its tasks. Their gang hears from ours.
 	 */
 	return candidate->role == ROLE_SAVER &&
 	       !(candidate->srun && options->all_signalled && save->supervision->gang);

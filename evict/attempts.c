@@ -16,7 +16,7 @@ enum {
 	VERSION = 1,
 	/* The folder may be on a file server that has stalled. */
 	READ_PATIENCE_MS = 2000,
-	WRITE_PATIENCE_MS = 500,
+	WRITE_PATIENCE_MS = 1500,
 };
 
 static const char kind[] = "tidynode-attempts";
@@ -146,7 +146,8 @@ void attempts_write(struct attempts *attempts, enum save_result result)
 		    (result >= SAVE_CONFIRMED && attempts->keeps_restarts);
 	struct count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
 			       attempts->command };
-	/* That an earlier step of the job has run through again says nothing of the one that saves.
+	/*
+	 * That an earlier step of the job has run through again says nothing of the one that saves.
 	 */
 	bool anothers = result < SAVE_CONFIRMED && attempts->unsaved > 0 && !attempts->is_own;
 

@@ -59,8 +59,10 @@ static void find_outer(struct job *job, const struct job_options *options)
 	job->nested = outer_find(&job->outer, job->scheduler_name) ||
 		      (options->outer_batch && find_batch_gang(job));
 
-	/* One that cannot be signalled is told through a gang, which may as well lie beside its
-	 * own. */
+	/*
+	 * One that cannot be signalled is told through a gang, which may as well lie beside its
+	 * own.
+	 */
 	if (job->nested && job->outer.pid == 0 && job->outer.folder[0] && !job->options.lock_dir) {
 		memcpy(job->outer_lock_dir, job->outer.folder, sizeof(job->outer_lock_dir));
 		*basename(job->outer_lock_dir) = '\0';

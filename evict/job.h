@@ -1,5 +1,7 @@
-/* tidynode-evict's main work: supervise a command as part of its job, and tell the scheduler how it
- * went. */
+/*
+ * tidynode-evict's main work: supervise a command as part of its job, and tell the scheduler how it
+ * went.
+ */
 #pragma once
 
 #include "evict/options.h"

@@ -56,7 +56,8 @@ static void take_signal(struct supervisor *supervisor, const struct signalfd_sig
 			eviction_here(EVICTION_SIGNAL, supervisor->supervision->rank);
 		eviction.signal = number;
 		eviction.sender = (int)info->ssi_pid;
-		/* The checkpoint signal, when it comes back to us, says nothing of the time left.
+		/*
+		 * The checkpoint signal, when it comes back to us, says nothing of the time left.
 		 */
 		if (!repeat || sigismember(&options->on, number))
 			evict(supervisor, &eviction);

@@ -9,7 +9,8 @@
 #include "sys/text.h"
 #include "sys/units.h"
 
-/* JOB:PID:STARTED:SIGNAL:FOLDER. The start time tells the process from another host's of that pid.
+/*
+ * JOB:PID:STARTED:SIGNAL:FOLDER. The start time tells the process from another host's of that pid.
  */
 static const char variable[] = "TIDYNODE_OUTER";
 

@@ -9,8 +9,9 @@
 #include "sys/scope.h"
 
 enum {
-	/* Once the application has exited: for a tee to drain, and for the verdict to come in. */
-	DRAIN_MS = 300,
+	IDLE_DRAIN_MS = 300,
+	BUSY_DRAIN_MS = 1000,
+	/* For a launcher to pass the application's exit on, or the checkpoint file to settle. */
 	VERDICT_MS = 2000,
 	STAT_MAX_BYTES = 2048,
 	/* From the end of the name to the exit status, in /proc/PID/stat. */
@@ -124,17 +125,20 @@ static bool is_held(const struct save *save, pid_t pid)
 	return false;
 }
 
-static bool anything_runs(const struct save *save)
+/* How long what is left, such as a tee with output to drain, is given after the application. */
+static int64_t drain_ms(const struct save *save)
 {
 	auto_family struct family family = { 0 };
+	int64_t longest_ms = 0;
 
 	(void)family_read(&family, getpid(), save->spared);
 	for (size_t i = 0; i < family.count; i++) {
 		const struct proc_status *status = &family.members[i].status;
 		if (!proc_is_dead(status) && !is_held(save, status->pid))
-			return true;
+			longest_ms = MAX(longest_ms,
+					 status->state == 'S' ? IDLE_DRAIN_MS : BUSY_DRAIN_MS);
 	}
-	return false;
+	return longest_ms;
 }
 
 static enum save_result verdict(const struct save *save, int wait_status)
@@ -176,8 +180,7 @@ enum save_result save_look(struct save *save, int64_t now_ms, int64_t deadline_m
 	if (save->savers_ended_ms == 0)
 		save->savers_ended_ms = now_ms;
 	int64_t waited_ms = now_ms - save->savers_ended_ms;
-	if (now_ms < deadline_ms &&
-	    (in_doubt ? waited_ms < VERDICT_MS : waited_ms < DRAIN_MS && anything_runs(save)))
+	if (now_ms < deadline_ms && waited_ms < (in_doubt ? VERDICT_MS : drain_ms(save)))
 		return SAVE_NONE;
 
 	save->outcome->wait_status = MAX(status, 0);

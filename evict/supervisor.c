@@ -9,8 +9,9 @@
 #include "sys/scope.h"
 
 enum {
-	OUTER_PATIENCE_MS = 1000,
-	/* For the leftovers to die, and again to leave the gang: as a rule, and past the deadline.
+	OUTER_PATIENCE_MS = 3000,
+	/*
+	 * For the leftovers to die, and again to leave the gang: as a rule, and past the deadline.
 	 */
 	PARTING_MS = 2500,
 	LATE_ENDING_MS = 200,
@@ -124,7 +125,8 @@ static void finish(struct supervisor *supervisor)
 	outcome->gang = supervisor->gang.view;
 }
 
-/* The courier, and what the script that became this process had started, such as a tee for its log.
+/*
+ * The courier, and what the script that became this process had started, such as a tee for its log.
  */
 static void spare_present_children(struct supervisor *supervisor)
 {

@@ -17,6 +17,7 @@
 
 enum {
 	FIRST_LOOK_PATIENCE_MS = 200,
+	FIRST_LOOK_ROUNDS = 10,
 	LOOK_MS = 25,
 	/* A periodic save may end just as the one that we asked for begins. */
 	QUIET_MS = 200,
@@ -98,6 +99,18 @@ static void watch(const char *path, const struct stat *before)
 	}
 }
 
+/* A watcher that is stuck on the file's server is not waited for; one that wants the CPU is. */
+static void await_first_look(pid_t pid, int closed_fd)
+{
+	struct proc_status status = { .state = 'R' };
+	auto_close int proc_fd = proc_open(pid);
+
+	for (int round = 0; round < FIRST_LOOK_ROUNDS && status.state == 'R'; round++)
+		if (poll(&(struct pollfd){ .fd = closed_fd }, 1, FIRST_LOOK_PATIENCE_MS) != 0 ||
+		    proc_status_read(proc_fd, &status) < 0)
+			return;
+}
+
 pid_t watcher_start(const char *pattern, int rank)
 {
 	char path[PATH_MAX];
@@ -120,6 +133,6 @@ pid_t watcher_start(const char *pattern, int rank)
 		_exit(EXIT_SUCCESS);
 	}
 	close_fdp(&writer);
-	(void)poll(&(struct pollfd){ .fd = reader }, 1, FIRST_LOOK_PATIENCE_MS);
+	await_first_look(pid, reader);
 	return pid;
 }

@@ -146,7 +146,8 @@ static int get_field(const struct record *record, const struct field *field, voi
 	return 0;
 }
 
-/* A file is rewritten in place, so a reader may get the start of one text and the end of another.
+/*
+ * A file is rewritten in place, so a reader may get the start of one text and the end of another.
  */
 static int parse_checked(struct record *record, enum lockfile_kind kind)
 {

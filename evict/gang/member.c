@@ -98,7 +98,8 @@ void member_evict(struct member *member, const struct eviction *eviction)
 			 0 &&
 		 first.token == notice.token)
 		member_learn(member, &first.eviction);
-	/* Whoever has the lock may die before it writes. Then the news goes by way of the leader.
+	/*
+	 * Whoever has the lock may die before it writes. Then the news goes by way of the leader.
 	 */
 	member_learn(member, eviction);
 }

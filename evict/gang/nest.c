@@ -9,7 +9,8 @@ enum {
 
 bool nest_is_pending(const struct member *member)
 {
-	/* After a failure the launcher is only ending the step. What follows is up to the script.
+	/*
+	 * After a failure the launcher is only ending the step. What follows is up to the script.
 	 */
 	return member->config->outer_folder && !member->outer_answered &&
 	       member_is_evicted(member) && member->view.failure.wait_status == 0;

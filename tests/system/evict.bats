@@ -153,7 +153,7 @@ $(application_pid app); save confirmed after [0-9ms]+; exit 99$"
 
 	send app TERM
 
-	assert_exit app 85 'save timed out after 1s'
+	assert_exit app 85 'save timed out after [0-9]+s'
 	refute application_runs app
 	refute is_alive n1 "$(application_pid daemon)"
 }

@@ -64,7 +64,7 @@ teardown() {
 
 @test "one member's save hangs: all exit at the deadline, and the attempt counts as unsaved" {
 	touch r1.hold
-	start_gang 3 --checkpoint-timeout "$((2 * LAB_PATIENCE))s" --max-restarts 1
+	start_gang 3 --checkpoint-timeout "$((3 * LAB_PATIENCE))s" --max-restarts 1
 
 	send r0 TERM
 
@@ -332,6 +332,17 @@ slurm_task() {
 
 	assert_exit r0 85 'save timed out'
 	assert_signals r0 1
+	on n1 kill "$server"
+}
+
+@test "a file server that never answers does not keep a finished command's status back for ever" {
+	on n1 mkdir /tmp/silent
+	server=$(on n1 stuck-mount /tmp/silent)
+	echo 4 >r0.end
+
+	LOCKS=/tmp/silent start_member 0 2 --heartbeat-timeout 100ms
+
+	assert_exit r0 4 'does not answer'
 	on n1 kill "$server"
 }
 

@@ -226,6 +226,25 @@ Test(gang_protocol, signals_each_rank_once_waits_for_all_and_ends_whatever_came_
 	cr_assert_gt(evictions, SEEDS / 10);
 }
 
+Test(gang_protocol, believes_no_eviction_of_another_attempt)
+{
+	struct gang_config config = { .job = "stale", .size = 1 };
+	struct lockfile notice = { .eviction.reason = EVICTION_REQUEST };
+	struct member member;
+
+	(void)text_copy(config.folder, PATH_MAX, fake_path("/gang"));
+	member_init(&member, &config, 1);
+	(void)member_step(&member, 1);
+
+	for (int64_t distance = 1; distance >= 0; distance--) {
+		notice.token = member.view.token + distance;
+		cr_assert_eq(lockdir_post(member.dir_fd, LOCKFILE_EVICTION, &notice), 0);
+		(void)member_step(&member, 2);
+		cr_assert_eq(member_is_evicted(&member), distance == 0);
+	}
+	member_free(&member);
+}
+
 Test(gang_protocol, polls_less_often_in_a_larger_gang)
 {
 	const struct pace small = pace_for(64, 60000);
