@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "admin/checkup.h"
 #include "admin/command.h"
@@ -39,8 +38,8 @@ static void run_checks(struct checkup *checkup, enum trial trial)
 	struct pass *pass = checkup->pass;
 	const struct node *node = &pass->site->node;
 	int rc = trial == FOR_REAL && pass->site->config_valid
-			 ? health_run(pass->config, node, CONFIG_WHEN_PERIODIC, pass->config->mode,
-				      pass->deadline, &checkup->report)
+			 ? health_run(pass->config, node, CONFIG_WHEN_PERIODIC, pass->deadline,
+				      &checkup->report)
 			 : health_try(pass->config, node, pass->deadline, &checkup->report);
 
 	if (rc < 0)
@@ -65,17 +64,12 @@ static void tell_slurm(struct checkup *checkup, struct deadline end)
 /* Standard output has shown all this, so it goes to syslog alone. */
 static void record(const struct checkup *checkup)
 {
-	const struct health_report *report = &checkup->report;
 	struct event *event = &checkup->pass->event;
 	char line[EVENT_TEXT_MAX];
 
 	if (checkup->drain.changed && *checkup_describe_drain(checkup, line, sizeof(line)))
 		event_add_problem(event, "%s", line);
-	for (size_t i = 0; i < report->count; i++)
-		if (report->results[i].verdict != HEALTH_PASSED)
-			event_add_problem(event, "%s: %s", report->results[i].name,
-					  report->results[i].text);
-	event->checks = health_report_to_json(report, HEALTH_WARNING);
+	health_report_note(&checkup->report, event);
 
 	log_setup(program_invocation_short_name, LOG_TO_SYSLOG, LOG_LEVEL_INFO);
 	if (event->problem_count > 0)
@@ -111,13 +105,10 @@ static enum command_exit check(struct pass *pass, enum trial trial, struct deadl
 static enum command_exit check_in_turn(struct site *site, const struct invocation *invocation)
 {
 	enum trial trial = command_option(invocation, "dry-run") ? DRY_RUN : FOR_REAL;
-	int64_t allowed_ms = site->config->deadline_ms;
-	struct deadline end = deadline_in(allowed_ms);
+	struct deadline end = deadline_in(site->config->deadline_ms);
 	auto_pass struct pass pass = { 0 };
 
-	/* The work ends early enough to leave time for a drain. */
-	int64_t work_ms = allowed_ms - MIN(site->config->drain.timeout_ms, allowed_ms / 5);
-	if (pass_open(&pass, site, "check", deadline_in(work_ms)) < 0) {
+	if (pass_open(&pass, site, "check", drain_leave_time(site->config, end)) < 0) {
 		log_error("%s", strerror(ENOMEM));
 		return COMMAND_FAILED;
 	}
@@ -164,8 +155,7 @@ static enum command_exit run(const struct invocation *invocation)
 		log_error("only root can check the node");
 		return COMMAND_FAILED;
 	}
-	/* With SIGCHLD ignored, as a caller may leave it, every probe would seem to have crashed.
-	 */
+	/* Were SIGCHLD left ignored by the caller, every probe would seem to have crashed. */
 	(void)signal(SIGCHLD, SIG_DFL);
 	if (site_open(&site) < 0) {
 		log_error("%s", strerror(ENOMEM));

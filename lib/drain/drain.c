@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "drain/plan.h"
@@ -247,6 +248,12 @@ int drain_preview(const struct config *config, const struct node *node, const st
 	int rc = has_business(&publisher) ? decide(&publisher, &state, &plan) : 0;
 	outcome->changed = plan.step == PLAN_WRITE || plan.step == PLAN_RESUME;
 	return end(&publisher, rc);
+}
+
+struct deadline drain_leave_time(const struct config *config, struct deadline end)
+{
+	end.at_ms -= MIN(config->drain.timeout_ms, config->deadline_ms / 5);
+	return end;
 }
 
 const char *drain_action_name(enum drain_action action)

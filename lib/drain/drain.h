@@ -37,5 +37,8 @@ int drain_publish(const struct config *config, const struct node *node, enum dra
 int drain_preview(const struct config *config, const struct node *node, const struct faults *faults,
 		  struct deadline deadline, struct drain_outcome *outcome);
 
+/* When work must stop, so that a drain can still follow before END. */
+struct deadline drain_leave_time(const struct config *config, struct deadline end);
+
 /* "none", "drained", "resumed", "kept" or "undelivered". */
 const char *drain_action_name(enum drain_action action);

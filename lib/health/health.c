@@ -1,7 +1,6 @@
 #include "health/health.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <string.h>
 
 #include "drain/store.h"
@@ -194,9 +193,9 @@ static bool has_checks_for(const struct config *config, enum config_when moment)
 }
 
 int health_run(const struct config *config, const struct node *node, enum config_when moment,
-	       enum config_mode mode, struct deadline deadline, struct health_report *report)
+	       struct deadline deadline, struct health_report *report)
 {
-	enum effect effect = mode == CONFIG_ENFORCE ? STORE_FAULTS : STORE_STREAKS;
+	enum effect effect = config->mode == CONFIG_ENFORCE ? STORE_FAULTS : STORE_STREAKS;
 
 	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(config, moment))
 		return 0;
@@ -240,4 +239,15 @@ json_t *health_report_to_json(const struct health_report *report, enum health_ve
 						 result->text));
 	}
 	return array;
+}
+
+void health_report_note(const struct health_report *report, struct event *event)
+{
+	for (size_t i = 0; i < report->count; i++) {
+		const struct health_result *result = &report->results[i];
+		if (result->verdict != HEALTH_PASSED)
+			event_add_problem(event, "%s: %s", result->name, result->text);
+	}
+	if (report->count > 0)
+		event->checks = health_report_to_json(report, HEALTH_WARNING);
 }

@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "drain/fault.h"
+#include "report/event.h"
 #include "slurm/node.h"
 #include "sys/deadline.h"
 
@@ -35,12 +36,12 @@ struct health_report {
 
 /*
  * Run the checks of NODE whose `when` has MOMENT. The periodic moment also runs any check that has
- * a fault, since a drained node sees no more hooks. With CONFIG_REPORT for MODE no fault is set or
+ * a fault, since a drained node sees no more hooks. In report mode no fault is set or
  * cleared. Returns 0 or -errno; REPORT, which starts zeroed, holds what is known either way.
  * If it counts faults, a hook goes on to drain_publish() and exits 1.
  */
 int health_run(const struct config *config, const struct node *node, enum config_when moment,
-	       enum config_mode mode, struct deadline deadline, struct health_report *report);
+	       struct deadline deadline, struct health_report *report);
 
 /* The periodic moment as a dry run, which does not even count failures in a row. */
 int health_try(const struct config *config, const struct node *node, struct deadline deadline,
@@ -55,4 +56,7 @@ const char *health_verdict_name(enum health_verdict verdict);
  * A jansson array, which the caller owns, of { check, verdict, text } for each result that is at
  * least LEAST: HEALTH_PASSED gives them all, and HEALTH_WARNING suits an event.
  */
-struct json_t *health_report_to_json(const struct health_report *report, enum health_verdict least);
+json_t *health_report_to_json(const struct health_report *report, enum health_verdict least);
+
+/* Put the checks that did not pass into EVENT. */
+void health_report_note(const struct health_report *report, struct event *event);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "drain/drain.h"
@@ -45,7 +44,8 @@ static void give_up_on_crash(int signal_number)
 {
 	(void)signal_number;
 	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it takes no lock and no memory */
-	log_error("crashed reading the configuration, most likely for lack of memory; nothing was done");
+	log_error(
+		"crashed reading the configuration, most likely for lack of memory; nothing was done");
 	_exit(HOOK_FAULT);
 }
 
@@ -63,19 +63,11 @@ static int open_site_with_last_words(struct site *site)
 static void check_health(const struct hook *hook, struct pass *pass)
 {
 	auto_health_report struct health_report report = { 0 };
-	const struct config *config = pass->config;
 
-	int rc = health_run(config, &pass->site->node, hook->moment, config->mode, pass->deadline,
-			    &report);
+	int rc = health_run(pass->config, &pass->site->node, hook->moment, pass->deadline, &report);
 	if (rc < 0)
 		event_add_problem(&pass->event, "cannot run the checks: %s", strerror(-rc));
-	for (size_t index = 0; index < report.count; index++) {
-		const struct health_result *result = &report.results[index];
-		if (result->verdict == HEALTH_FAULT || result->verdict == HEALTH_WARNING)
-			event_add_problem(&pass->event, "%s: %s", result->name, result->text);
-	}
-	if (report.count > 0)
-		pass->event.checks = health_report_to_json(&report, HEALTH_WARNING);
+	health_report_note(&report, &pass->event);
 	pass->faulted |= report.faults > 0 && pass_may_destroy(pass);
 }
 
@@ -94,16 +86,14 @@ static enum hook_exit run(const struct hook *hook, struct job *job)
 	auto_pass struct pass pass = { 0 };
 	int64_t started_us = monotonic_us();
 
-	if (open_site_with_last_words(&site) < 0 || pass_open(&pass, &site, hook->name, DEADLINE_NEVER) < 0) {
+	if (open_site_with_last_words(&site) < 0 ||
+	    pass_open(&pass, &site, hook->name, DEADLINE_NEVER) < 0) {
 		log_error("job %u: %s", job->id, strerror(ENOMEM));
 		return HOOK_FAULT;
 	}
 
-	/* The work ends early enough to leave time for a drain. */
-	int64_t allowed_ms = site.config->deadline_ms;
-	struct deadline end = deadline_in(allowed_ms);
-	pass.deadline =
-		deadline_in(allowed_ms - MIN(site.config->drain.timeout_ms, allowed_ms / 5));
+	struct deadline end = deadline_in(site.config->deadline_ms);
+	pass.deadline = drain_leave_time(site.config, end);
 	pass.hook_job_id = job->id;
 	pass.event.job = job;
 	pass.event.started_us = started_us;

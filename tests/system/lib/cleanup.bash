@@ -44,11 +44,6 @@ forget_everything() {
 	EOF
 }
 
-# configure_also LINE...: override or add to the configuration. With no line, undo that.
-configure_also() {
-	printf '%s\n' "$@" | put n1 /etc/tidynode/conf.d/test.conf
-}
-
 # leave_mess USER NAME [FOLDER]...: outside any job, as by ssh, so that Slurm ends none of it.
 leave_mess() {
 	as "$1" n1 mess make "${@:2}"

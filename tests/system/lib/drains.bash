@@ -40,11 +40,6 @@ is_at_rest() {
 	not on "$NODE" pgrep --runstates D,R,S,t '^tidynode' >/dev/null
 }
 
-# configure_also LINE...: override or add to the configuration.
-configure_also() {
-	printf '%s\n' "$@" | put "$NODE" /etc/tidynode/conf.d/test.conf
-}
-
 # fuse NAME [KEYS]: print a check that fails for as long as there is a /run/broken-NAME.
 fuse() {
 	echo "command '$1' { run = {'/usr/bin/test', '!', '-e', '/run/broken-$1'}"

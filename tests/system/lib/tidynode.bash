@@ -9,6 +9,11 @@ configure() {
 	done
 }
 
+# configure_also LINE...: override or add to the configuration of $NODE, or else of n1.
+configure_also() {
+	printf '%s\n' "$@" | put "${NODE:-n1}" /etc/tidynode/conf.d/test.conf
+}
+
 # run_hook MACHINE prolog|epilog JOB USER [VARIABLE=VALUE]...: as slurmd does, with no PATH.
 run_hook() {
 	on "$1" hook "$2" "$3" "$4" SLURMD_NODENAME="$1" "${@:5}"
