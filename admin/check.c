@@ -50,7 +50,7 @@ static void tell_slurm(struct checkup *checkup, struct deadline end)
 {
 	struct pass *pass = checkup->pass;
 	const struct node *node = &pass->site->node;
-	struct drain_outcome *drain = &checkup->drain;
+	struct drain_outcome *drain = &pass->event.drain;
 	int rc = pass_may_destroy(pass)
 			 ? drain_publish(pass->config, node, DRAIN_FOR_CHECK, end, drain)
 			 : drain_preview(pass->config, node, &checkup->report.standing, end, drain);
@@ -65,14 +65,10 @@ static void tell_slurm(struct checkup *checkup, struct deadline end)
 static void record(const struct checkup *checkup)
 {
 	struct event *event = &checkup->pass->event;
-	char line[EVENT_TEXT_MAX];
 
-	if (checkup->drain.changed && *checkup_describe_drain(checkup, line, sizeof(line)))
-		event_add_problem(event, "%s", line);
 	health_report_note(&checkup->report, event);
-
 	log_setup(program_invocation_short_name, LOG_TO_SYSLOG, LOG_LEVEL_INFO);
-	if (event->problem_count > 0)
+	if (event->problem_count > 0 || event->drain.changed)
 		pass_report(checkup->pass);
 	else
 		pass_count(checkup->pass);

@@ -7,9 +7,10 @@ bool checkup_is_healthy(const struct checkup *checkup)
 	return checkup->report.standing.count == 0 && checkup->report.warnings == 0;
 }
 
-char *checkup_describe_drain(const struct checkup *checkup, char *line, size_t size)
+/* "n1 is drained: tidynode: ...", or "" if there is nothing to say. Returns LINE. */
+static char *describe_drain(const struct checkup *checkup, char *line, size_t size)
 {
-	const struct drain_outcome *drain = &checkup->drain;
+	const struct drain_outcome *drain = &checkup->pass->event.drain;
 	const char *node = ESCAPED(checkup->pass->site->node.name);
 	bool would = drain->changed && !pass_may_destroy(checkup->pass);
 
@@ -67,7 +68,7 @@ int checkup_print(const struct checkup *checkup)
 	for (size_t i = 0; i < faults->count; i++)
 		if (!text_after(faults->items[i].cause, HEALTH_CAUSE_PREFIX))
 			printf("Fault: %s\n", faults->items[i].text);
-	if (*checkup_describe_drain(checkup, line, sizeof(line))) {
+	if (*describe_drain(checkup, line, sizeof(line))) {
 		output_text(COLOUR_BOLD, line);
 		putchar('\n');
 	}
@@ -85,12 +86,6 @@ static json_t *faults_to_json(const struct faults *faults)
 	return array;
 }
 
-static json_t *drain_to_json(const struct drain_outcome *drain)
-{
-	return json_pack("{ss sb ss ss}", "action", drain_action_name(drain->action), "changed",
-			 drain->changed, "reason", drain->reason, "detail", drain->detail);
-}
-
 int checkup_print_json(const struct checkup *checkup)
 {
 	return output_json(json_pack(
@@ -99,5 +94,5 @@ int checkup_print_json(const struct checkup *checkup)
 		"settled", (int)checkup->upkeep.debts_paid, "checks",
 		health_report_to_json(&checkup->report, HEALTH_PASSED), "faults",
 		faults_to_json(&checkup->report.standing), "drain",
-		drain_to_json(&checkup->drain)));
+		event_drain_to_json(&checkup->pass->event.drain)));
 }

@@ -3,21 +3,16 @@
 
 #include "cleanup/pass.h"
 #include "cleanup/settle.h"
-#include "drain/drain.h"
 #include "health/health.h"
 
 struct checkup {
 	struct pass *pass;
 	struct upkeep upkeep;
 	struct health_report report;
-	struct drain_outcome drain;
 };
 
 /* Whether no check failed and there is no fault. */
 bool checkup_is_healthy(const struct checkup *checkup);
-
-/* "n1 is drained: tidynode: ...", or "" if there is nothing to say. Returns LINE. */
-char *checkup_describe_drain(const struct checkup *checkup, char *line, size_t size);
 
 /* Each returns 0 or -errno. */
 int checkup_print(const struct checkup *checkup);

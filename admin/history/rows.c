@@ -157,7 +157,32 @@ static void add_scopes(const struct rows *rows)
 	}
 }
 
-/* Failed checks, drains and resumes are among these. */
+static void add_actions(const struct rows *rows)
+{
+	const json_t *actions = json_object_get(rows->event, "actions");
+
+	for (size_t i = 0; i < json_array_size(actions); i++)
+		add_row(rows, rows->user, COLOUR_NONE, rows->pretends ? "would run" : "ran",
+			TEXT("action %s", json_string_value(json_array_get(actions, i)) ?: ""));
+}
+
+static void add_drain(const struct rows *rows)
+{
+	const json_t *drain = json_object_get(rows->event, "drain");
+
+	if (!json_is_true(json_object_get(drain, "changed")))
+		return;
+	if (text_is(drain, "action", "drained"))
+		add_row(rows, rows->user, COLOUR_BAD, rows->pretends ? "would drain" : "drained",
+			text_at(drain, "reason"));
+	else if (text_is(drain, "action", "resumed"))
+		add_row(rows, rows->user, COLOUR_GOOD, rows->pretends ? "would resume" : "resumed",
+			text_at(drain, "reason"));
+	else if (text_is(drain, "action", "kept"))
+		add_row(rows, rows->user, COLOUR_WARNING, "not resumed", text_at(drain, "detail"));
+}
+
+/* Failed checks are among these. */
 static void add_problems(const struct rows *rows)
 {
 	const json_t *problems = json_object_get(rows->event, "problems");
@@ -189,5 +214,7 @@ void rows_add(struct table *table, const json_t *event)
 		add_row(&rows, rows.user, COLOUR_NONE, rows.pretends ? "would remove" : "removed",
 			"nothing");
 	add_scopes(&rows);
+	add_actions(&rows);
 	add_problems(&rows);
+	add_drain(&rows);
 }

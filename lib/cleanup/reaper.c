@@ -127,7 +127,6 @@ static void update_faults(const struct round *round)
 static void run_round(struct site *site)
 {
 	auto_pass struct pass pass = { 0 };
-	struct drain_outcome outcome;
 	if (pass_open(&pass, site, "reaper", DEADLINE_NEVER) < 0)
 		return;
 
@@ -140,9 +139,11 @@ static void run_round(struct site *site)
 	update_faults(round);
 	shared_free(round, sizeof(*round));
 
-	if (pass.new_fault && drain_publish(site->config, &site->node, DRAIN_FOR_CHECK,
-					    deadline_in(site->config->deadline_ms), &outcome) < 0)
-		event_add_problem(&pass.event, "cannot drain the node: %s", outcome.detail);
+	if (pass.new_fault &&
+	    drain_publish(site->config, &site->node, DRAIN_FOR_CHECK,
+			  deadline_in(site->config->deadline_ms), &pass.event.drain) < 0)
+		event_add_problem(&pass.event, "cannot drain the node: %s",
+				  pass.event.drain.detail);
 	if (pass.new_fault || event_has_removed(&pass.event) ||
 	    (pass.event.problem_count > 0 && !pass.faulted))
 		pass_report(&pass);

@@ -73,11 +73,12 @@ static void check_health(const struct hook *hook, struct pass *pass)
 
 static void drain(struct pass *pass, struct deadline deadline)
 {
-	struct drain_outcome outcome;
+	struct drain_outcome *outcome = &pass->event.drain;
 
 	pass->event.exit_code = HOOK_FAULT;
-	if (drain_publish(pass->config, &pass->site->node, DRAIN_FOR_HOOK, deadline, &outcome) < 0)
-		event_add_problem(&pass->event, "cannot give Slurm the reason: %s", outcome.detail);
+	if (drain_publish(pass->config, &pass->site->node, DRAIN_FOR_HOOK, deadline, outcome) < 0)
+		event_add_problem(&pass->event, "cannot give Slurm the reason: %s",
+				  outcome->detail);
 }
 
 static enum hook_exit run(const struct hook *hook, struct job *job)

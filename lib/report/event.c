@@ -109,6 +109,20 @@ static void describe_counts(const struct event *event, char *line, size_t size)
 		(void)text_append(line, size, " (%s)", SIZE_TEXT(tally->bytes));
 }
 
+static void describe_drain(const struct event *event, char *line, size_t size)
+{
+	const struct drain_outcome *drain = &event->drain;
+	const char *verb = event->mode == SWEEP_DRY_RUN ? "would be" : "is";
+
+	if (drain->action == DRAIN_DRAINED)
+		(void)text_append(line, size, "; the node %s drained", verb);
+	else if (drain->action == DRAIN_RESUMED)
+		(void)text_append(line, size, "; the node %s resumed after: %s", verb,
+				  drain->reason);
+	else if (drain->action == DRAIN_KEPT)
+		(void)text_append(line, size, "; the node stays out of service: %s", drain->detail);
+}
+
 void event_describe(const struct event *event, char *line, size_t size)
 {
 	describe_subject(event, line, size);
@@ -116,6 +130,7 @@ void event_describe(const struct event *event, char *line, size_t size)
 			  (double)(monotonic_us() - event->started_us) / 1000);
 	for (size_t index = 0; index < event->problem_count; index++)
 		(void)text_append(line, size, "; %s", event->problems[index]);
+	describe_drain(event, line, size);
 	if (event->findings)
 		describe_counts(event, line, size);
 	for (size_t index = 0; index < event->action_count; index++)

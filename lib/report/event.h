@@ -8,6 +8,7 @@
  *               "posix_queues":0, "files":2, "folders":1, "mounts":0}, "bytes":8192,
  *    "items":[{"kind":"process", "outcome":"removed", "uid":2001, "id":4411, "name":"a.out"}],
  *    "items_complete":true, "actions":["gpu-defaults"], "problems":["..."], "checks":[...],
+ *    "drain":{"action":"drained", "changed":true, "reason":"tidynode: ...", "detail":""},
  *    "duration_ms":3.2, "exit":0}
  *
  * tidynode-epilog(8) describes the fields. All text in it has been through text_escape().
@@ -17,6 +18,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "drain/drain.h"
 #include "ledger/job.h"
 #include "ledger/state.h"
 #include "report/listing.h"
@@ -68,6 +70,7 @@ struct event {
 	struct event_outcome scopes[SCOPE_COUNT];
 	struct event_findings *findings; /* or NULL */
 	json_t *checks;			 /* an array that the event owns, or NULL */
+	struct drain_outcome drain;
 	size_t action_count;
 	const char *actions[EVENT_MAX_ACTIONS];
 	size_t problem_count;
@@ -95,6 +98,7 @@ bool event_has_removed(const struct event *event);
 /* Each returns a new reference, or NULL without memory. */
 json_t *event_to_json(const struct event *event);
 json_t *event_item_to_json(const struct sweep_item *item);
+json_t *event_drain_to_json(const struct drain_outcome *drain);
 
 /* The line of prose. */
 void event_describe(const struct event *event, char *line, size_t size);

@@ -129,6 +129,12 @@ static json_t *problems_to_json(const struct event *event)
 	return problems;
 }
 
+json_t *event_drain_to_json(const struct drain_outcome *drain)
+{
+	return json_pack("{ss sb ss ss}", "action", drain_action_name(drain->action), "changed",
+			 drain->changed, "reason", drain->reason, "detail", drain->detail);
+}
+
 json_t *event_to_json(const struct event *event)
 {
 	json_t *json =
@@ -148,6 +154,8 @@ json_t *event_to_json(const struct event *event)
 	(void)json_object_set_new(json, "problems", problems_to_json(event));
 	if (event->checks)
 		(void)json_object_set(json, "checks", event->checks);
+	if (event->drain.action != DRAIN_NONE)
+		(void)json_object_set_new(json, "drain", event_drain_to_json(&event->drain));
 	(void)json_object_set_new(json, "duration_ms",
 				  json_real((double)(monotonic_us() - event->started_us) / 1000));
 	(void)json_object_set_new(json, "exit", json_integer(event->exit_code));

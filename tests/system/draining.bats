@@ -89,6 +89,9 @@ run_job_without_slurm_conf() {
 	done
 
 	assert_drained 'bad DIMM; tidynode: [^;]*reset[^;]*'
+	run on "$NODE" tidynode history --job 9001
+	assert_line --regexp ' epilog +ran +action reset$'
+	assert_line --regexp ' epilog +drained +tidynode: action reset '
 }
 
 @test "a check that a timer starts drains the node under the name that a hook remembered" {

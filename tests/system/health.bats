@@ -44,9 +44,9 @@ mend_gpu() {
 	wait_until in_service
 	run_job alice n1 true
 	wait_until is_at_rest
-	run events n1 'select(.program == "check") | .problems[]'
-	assert_line "n1 is drained: $GPU_FAULT"
-	assert_line "n1 is resumed after: $GPU_FAULT"
+	run on n1 tidynode history
+	assert_line --regexp " check +drained +$GPU_FAULT\$"
+	assert_line --regexp " check +resumed +$GPU_FAULT\$"
 }
 
 @test "an administrator's drain from before ours stays, with their text" {
