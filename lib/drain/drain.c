@@ -137,6 +137,7 @@ static int decide(struct publisher *publisher, struct controller_state *state, s
 						.undelivered = &publisher->undelivered,
 						.wanted = publisher->wanted,
 						.now_s = time(NULL) });
+	publisher->memory.worn_out = plan->worn_out;
 	describe(publisher, plan);
 	return 0;
 }

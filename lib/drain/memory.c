@@ -28,6 +28,7 @@ void drain_memory_load(struct drain_memory *memory)
 
 	memory->open = number_of(&record, "open");
 	memory->own = number_of(&record, "own");
+	memory->worn_out = number_of(&record, "worn_out");
 	memory->reason_time_s = number_of(&record, "reason_time_s");
 	(void)text_copy(memory->ours, sizeof(memory->ours), record_get(&record, "ours") ?: "");
 	(void)text_copy(memory->sent, sizeof(memory->sent), record_get(&record, "sent") ?: "");
@@ -46,6 +47,7 @@ int drain_memory_save(const struct drain_memory *memory)
 	record_start(&record, SHELF, STORE_VERSION);
 	record_put_number(&record, "open", memory->open);
 	record_put_number(&record, "own", memory->own);
+	record_put_number(&record, "worn_out", memory->worn_out);
 	record_put(&record, "ours", memory->ours);
 	record_put_number(&record, "reason_time_s", memory->reason_time_s);
 	record_put(&record, "sent", memory->sent);

@@ -10,6 +10,7 @@ enum {
 struct drain_memory {
 	bool open;	       /* the controller must be looked at again, even without faults */
 	bool own;	       /* nobody else had a hand in the drain when we last looked */
+	bool worn_out;	       /* max_resumes kept this very drain in place */
 	char ours[REASON_MAX]; /* our part of the reason, as read back */
 	int64_t reason_time_s; /* as read back */
 	char sent[REASON_MAX]; /* our part as written, until it has been read back */

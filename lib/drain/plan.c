@@ -52,7 +52,7 @@ static void plan_drain(struct plan *plan, const struct plan_facts *facts, const 
 }
 
 /* Why the configuration keeps a drain of ours in place, or NULL. */
-static const char *policy_against_resume(const struct plan_facts *facts)
+static const char *policy_against_resume(const struct plan *plan, const struct plan_facts *facts)
 {
 	const struct config *config = facts->config;
 
@@ -60,7 +60,7 @@ static const char *policy_against_resume(const struct plan_facts *facts)
 		return "state fail is never lifted";
 	if (!config->drain.resume)
 		return "resume is off";
-	if (drain_memory_resumes(facts->memory, facts->now_s) >= config->drain.max_resumes)
+	if (plan->worn_out)
 		return "max_resumes for a day is used up";
 	return NULL;
 }
@@ -70,7 +70,9 @@ static void plan_own_recovery(struct plan *plan, const struct plan_facts *facts)
 	const char *last = facts->memory->ours;
 	char ours[REASON_MAX];
 
-	plan->why_not = policy_against_resume(facts);
+	plan->worn_out |= drain_memory_resumes(facts->memory, facts->now_s) >=
+			  facts->config->drain.max_resumes;
+	plan->why_not = policy_against_resume(plan, facts);
 	if (!plan->why_not) {
 		plan->step = PLAN_RESUME;
 	} else if (!text_after(last, RECOVERED)) {
@@ -104,9 +106,11 @@ struct plan plan_next(const struct plan_facts *facts)
 	const struct controller_state *state = facts->state;
 	bool in_service = !state->drained && !state->failed && !state->down;
 	bool unexplained = drained_for_our_hook(facts);
+	bool afresh = in_service || unexplained;
 	struct plan plan = {
-		.own = in_service || unexplained || is_as_we_left_it(facts),
-		.reason = in_service || unexplained ? "" : state->reason,
+		.own = afresh || is_as_we_left_it(facts),
+		.worn_out = !afresh && facts->memory->worn_out,
+		.reason = afresh ? "" : state->reason,
 	};
 
 	if (facts->wanted[0])

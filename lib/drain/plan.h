@@ -15,6 +15,7 @@ enum plan_step {
 struct plan {
 	enum plan_step step;
 	bool own;	    /* nobody else has a hand in this drain */
+	bool worn_out;	    /* max_resumes keeps this drain in place, however long it lasts */
 	const char *reason; /* what to build on: the node's, or "" if that does not count */
 	char ours[REASON_MAX];
 	enum controller_change change;

@@ -97,6 +97,16 @@ assert_check_calls_nobody() {
 	run -0 check
 	assert_drained 'tidynode: recovered, but max_resumes .*; was: command gpu: .*'
 	assert_check_calls_nobody
+
+	# As a day later, when those resumes no longer count.
+	fail_once 'drain { max_resumes = 9 }'
+	run -0 check
+	assert_drained 'tidynode: recovered, but max_resumes .*'
+
+	resume_node n1
+	fail_once 'drain { max_resumes = 9 }'
+	run -0 check
+	assert in_service
 }
 
 @test "a fault goes when its check is taken out of the configuration" {
