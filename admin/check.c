@@ -36,11 +36,9 @@ static void settle(struct checkup *checkup, enum trial trial)
 static void run_checks(struct checkup *checkup, enum trial trial)
 {
 	struct pass *pass = checkup->pass;
-	const struct node *node = &pass->site->node;
 	int rc = trial == FOR_REAL && pass->site->config_valid
-			 ? health_run(pass->config, node, CONFIG_WHEN_PERIODIC, pass->deadline,
-				      &checkup->report)
-			 : health_try(pass->config, node, pass->deadline, &checkup->report);
+			 ? health_run(pass, CONFIG_WHEN_PERIODIC, &checkup->report)
+			 : health_try(pass, &checkup->report);
 
 	if (rc < 0)
 		event_add_problem(&pass->event, "cannot run the checks: %s", strerror(-rc));

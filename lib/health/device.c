@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pwd.h>
 #include <string.h>
 
 #include "cleanup/account.h"
@@ -28,14 +27,13 @@ static bool is_stray(const struct config *config, int proc_fd, struct proc_statu
 	       shelter_of(config, proc_fd) == SHELTER_NONE;
 }
 
-static bool is_exempt_by_name(const struct config *config, uid_t uid)
+/* Only for a holder, since it may ask the name service. */
+static bool is_ordinary(const struct pass *pass, uid_t uid)
 {
-	const struct passwd *account = config->exempt_users.count > 0 ? getpwuid(uid) : NULL;
+	struct account account;
 
-	for (size_t i = 0; account && i < config->exempt_users.count; i++)
-		if (strcmp(config->exempt_users.items[i], account->pw_name) == 0)
-			return true;
-	return false;
+	account_look_up(pass, &(struct job){ .uid = uid }, &account);
+	return account.standing == ORDINARY;
 }
 
 /* By name: a stat() of a process's files would hang on one that lies on a dead mount. */
@@ -82,7 +80,7 @@ static void find_stray_holder(struct probe *probe, glob_t *devices)
 		const char *held = proc_fd >= 0 && is_stray(probe->config, proc_fd, &status)
 					   ? find_held(proc_fd, devices)
 					   : NULL;
-		if (held && !is_exempt_by_name(probe->config, status.uid)) {
+		if (held && is_ordinary(probe->pass, status.uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
 				   ESCAPED(held), pid, ESCAPED(status.name), status.uid);

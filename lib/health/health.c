@@ -21,11 +21,9 @@ enum effect {
 };
 
 struct round {
-	const struct config *config;
-	const struct node *node;
+	const struct pass *pass;
 	enum config_when moment;
 	enum effect effect;
-	struct deadline deadline;
 	struct health_report *report;
 	int first_error;
 };
@@ -61,7 +59,7 @@ static void clear_fault(struct round *round, const char *cause)
 /* A check that has been taken out of the configuration would keep the node drained for good. */
 static void clear_orphans(struct round *round)
 {
-	const struct config *config = round->config;
+	const struct config *config = round->pass->config;
 
 	for (size_t i = round->report->standing.count; i-- > 0;) {
 		const char *cause = round->report->standing.items[i].cause;
@@ -81,7 +79,8 @@ static bool is_due(struct round *round, const struct config_check *check)
 	if (!(check->when & round->moment) && !again)
 		return false;
 
-	int here = node_in_hostlist(round->node, check->nodes, deadline_in(HOSTLIST_MS));
+	int here =
+		node_in_hostlist(&round->pass->site->node, check->nodes, deadline_in(HOSTLIST_MS));
 	note(round, here);
 	if (here == 0)
 		clear_fault(round, cause);
@@ -104,7 +103,7 @@ static unsigned extend_streak(const struct round *round, const struct config_che
 	return (unsigned)streak;
 }
 
-static void pass(struct round *round, struct health_result *result)
+static void succeed(struct round *round, struct health_result *result)
 {
 	const char *cause = CHECK_CAUSE(result->check);
 
@@ -142,22 +141,24 @@ static struct health_result conclude(struct round *round, const struct probe *pr
 	if (probe->failure[0])
 		fail(round, &result);
 	else if (!probe->timed_out)
-		pass(round, &result);
+		succeed(round, &result);
 	return result;
 }
 
 static void run_due(struct round *round, struct probe *probes)
 {
-	const struct config *config = round->config;
+	const struct config *config = round->pass->config;
 	struct health_report *report = round->report;
 
 	for (size_t i = 0; i < config->check_count; i++)
 		if (is_due(round, &config->checks[i]))
-			probes[report->count++] = (struct probe){ .config = config,
-								  .check = &config->checks[i],
-								  .node = round->node->name,
-								  .root = "",
-								  .limit = round->deadline };
+			probes[report->count++] =
+				(struct probe){ .pass = round->pass,
+						.config = config,
+						.check = &config->checks[i],
+						.node = round->pass->site->node.name,
+						.root = "",
+						.limit = round->pass->deadline };
 	runner_run(probes, report->count);
 	for (size_t i = 0; i < report->count; i++) {
 		report->results[i] = conclude(round, &probes[i]);
@@ -169,7 +170,7 @@ static void run_due(struct round *round, struct probe *probes)
 static int run_round(struct round *round)
 {
 	struct health_report *report = round->report;
-	size_t room = round->config->check_count + 1;
+	size_t room = round->pass->config->check_count + 1;
 	struct probe *probes = shared_alloc(room * sizeof(*probes));
 
 	report->results = calloc(room, sizeof(*report->results));
@@ -192,21 +193,18 @@ static bool has_checks_for(const struct config *config, enum config_when moment)
 	return false;
 }
 
-int health_run(const struct config *config, const struct node *node, enum config_when moment,
-	       struct deadline deadline, struct health_report *report)
+int health_run(const struct pass *pass, enum config_when moment, struct health_report *report)
 {
-	enum effect effect = config->mode == CONFIG_ENFORCE ? STORE_FAULTS : STORE_STREAKS;
+	enum effect effect = pass_may_destroy(pass) ? STORE_FAULTS : STORE_STREAKS;
 
-	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(config, moment))
+	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(pass->config, moment))
 		return 0;
-	return run_round(&(struct round){ config, node, moment, effect, deadline, report, 0 });
+	return run_round(&(struct round){ pass, moment, effect, report, 0 });
 }
 
-int health_try(const struct config *config, const struct node *node, struct deadline deadline,
-	       struct health_report *report)
+int health_try(const struct pass *pass, struct health_report *report)
 {
-	return run_round(&(struct round){ config, node, CONFIG_WHEN_PERIODIC, STORE_NOTHING,
-					  deadline, report, 0 });
+	return run_round(&(struct round){ pass, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
 }
 
 void health_report_free(struct health_report *report)

@@ -1,11 +1,8 @@
 /* Run the health checks of one moment side by side, and keep their faults up to date. */
 #pragma once
 
-#include "config/config.h"
+#include "cleanup/pass.h"
 #include "drain/fault.h"
-#include "report/event.h"
-#include "slurm/node.h"
-#include "sys/deadline.h"
 
 #define HEALTH_CAUSE_PREFIX "check." /* of the faults that checks set */
 
@@ -35,17 +32,15 @@ struct health_report {
 #define auto_health_report __attribute__((cleanup(health_report_free)))
 
 /*
- * Run the checks of NODE whose `when` has MOMENT. The periodic moment also runs any check that has
+ * Run this node's checks whose `when` has MOMENT. The periodic moment also runs any check that has
  * a fault, since a drained node sees no more hooks. In report mode no fault is set or
  * cleared. Returns 0 or -errno; REPORT, which starts zeroed, holds what is known either way.
  * If it counts faults, a hook goes on to drain_publish() and exits 1.
  */
-int health_run(const struct config *config, const struct node *node, enum config_when moment,
-	       struct deadline deadline, struct health_report *report);
+int health_run(const struct pass *pass, enum config_when moment, struct health_report *report);
 
 /* The periodic moment as a dry run, which does not even count failures in a row. */
-int health_try(const struct config *config, const struct node *node, struct deadline deadline,
-	       struct health_report *report);
+int health_try(const struct pass *pass, struct health_report *report);
 
 void health_report_free(struct health_report *report);
 

@@ -7,11 +7,12 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "config/config.h"
+#include "cleanup/pass.h"
 #include "drain/fault.h"
 #include "sys/deadline.h"
 
 struct probe {
+	const struct pass *pass; /* NULL while suggesting */
 	const struct config *config;
 	const struct config_check *check; /* NULL while suggesting */
 	const char *node;		  /* Slurm's name for it */

@@ -13,7 +13,7 @@ char *check_cause(char buffer[static CAUSE_MAX], const struct config_check *chec
 #define CHECK_CAUSE(check) check_cause((char[CAUSE_MAX]){ 0 }, (check))
 
 /*
- * PROBES lie in shared memory, with config, check, node, root and limit set. Afterwards each has
- * passed, has a failure, or, if it has timed_out without one, was cut off too early to tell.
+ * PROBES lie in shared memory, with pass, config, check, node, root and limit set. Afterwards each
+ * has passed, has a failure, or, if it has timed_out without one, was cut off too early to tell.
  */
 void runner_run(struct probe *probes, size_t count);

@@ -64,7 +64,7 @@ static void check_health(const struct hook *hook, struct pass *pass)
 {
 	auto_health_report struct health_report report = { 0 };
 
-	int rc = health_run(pass->config, &pass->site->node, hook->moment, pass->deadline, &report);
+	int rc = health_run(pass, hook->moment, &report);
 	if (rc < 0)
 		event_add_problem(&pass->event, "cannot run the checks: %s", strerror(-rc));
 	health_report_note(&report, &pass->event);

@@ -82,12 +82,14 @@ setup_file() {
 }
 
 @test "a device that a user holds outside any job is a fault" {
-	configure_also "device '/dev/ful[l]' { held_only_by_jobs = yes  failures = 1 }" \
-		'exempt_users = {carol}'
+	device="device '/dev/ful[l]' { held_only_by_jobs = yes  failures = 1 }"
 	job=$(start_job alice n1 'exec 9</dev/full')
 	daemon=$(spawn carol n1 sh -c 'exec sleep infinity </dev/full')
 	wait_until on n1 test "/proc/$daemon/fd/0" -ef /dev/full
-	run -0 check
+	for exemption in exempt_users exempt_groups; do
+		configure_also "$device" "$exemption = {carol}"
+		run -0 check
+	done
 
 	stray=$(spawn bob n1 sh -c 'exec sleep infinity </dev/full')
 	wait_until not check
