@@ -47,6 +47,21 @@ assert_refused() {
 	assert_equal "$(in_effect '.checks | length')" 10
 }
 
+# Sections, whether in backquotes or on a line of their own. One that has "..." is not whole.
+examples_in_docs() {
+	grep -ohP "(^|\`)\K[a-z]+ ('[^']*' )?\{[^\`]*\}(?=\`|$)" "$CHECKOUT"/{README.md,docs/*.md} |
+		grep -vF ...
+}
+
+@test "the examples in the documentation are valid" {
+	mapfile -t examples < <(examples_in_docs)
+	assert test "${#examples[@]}" -ge 15
+	for example in "${examples[@]}"; do
+		configure solo <<<"$example"
+		on solo tidynode config >/dev/null || fail "refused: $example"
+	done
+}
+
 @test "the preset for the classic epilog does what it says" {
 	put solo "$FOLDER/conf.d/classic.conf" <"$CHECKOUT/conf/classic-epilog.conf"
 
