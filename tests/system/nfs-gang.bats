@@ -5,7 +5,6 @@
 load lib/common
 load lib/evict
 load lib/gang
-load lib/nfs
 
 setup_file() {
 	start_nfs

@@ -1,12 +1,19 @@
 # Gangs of supervisors. Rank N is called rN, and runs on the machine n1, n2 or n3 in turn.
 #
 # GANG_MOUNT names a folder that the machines share, to hold the lock folders (default /shared).
+# In the guest, /nfs3 and /nfs4 are on real NFS.
+
+source "$CHECKOUT/tests/system/lib/nfs.bash"
 
 start_gang_machines() {
 	local machine
 	for machine in n1 n2 n3; do
 		start_machine "$machine"
 	done
+	if [[ ${GANG_MOUNT-} == /nfs[34] ]]; then
+		start_nfs
+		mount_nfs n1 n2 n3
+	fi
 }
 
 choose_lock_dir() {
