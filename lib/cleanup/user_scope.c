@@ -89,10 +89,14 @@ static int sweep_user(struct pass *pass, struct visit *visit, char why[static TE
 	return rc;
 }
 
-/* Of a user's jobs that end together, each may find them absent. The actions run once. */
-static int run_actions(struct pass *pass, const struct job *job)
+/*
+ * Of a user's jobs that end together, each may find them absent, and a sweep that fails is tried
+ * again and again. The actions are not repeated for either.
+ */
+static int run_actions(struct pass *pass, const struct job *job, int sweep_rc)
 {
-	if (pass->hook_job_id && !pass->prolog_missed && !mark_is_set(MARK_USER(job->uid)))
+	bool may_have_run = pass->hook_job_id ? !pass->prolog_missed : sweep_rc < 0;
+	if (may_have_run && !mark_is_set(MARK_USER(job->uid)))
 		return 0;
 
 	int rc = actions_run(pass, ACTION_AFTER, CONFIG_SCOPE_USER, job);
@@ -127,7 +131,7 @@ static int visit_absent_user(struct pass *pass, struct visit *visit, struct debt
 
 	if (account->standing == ORDINARY)
 		rc = sweep_user(pass, visit, why);
-	if (!worker_was_stopped(rc) && run_actions(pass, &debt->job) < 0) {
+	if (!worker_was_stopped(rc) && run_actions(pass, &debt->job, rc) < 0) {
 		rc = -ETIME;
 		(void)worker_explain(pass, rc, why);
 	}

@@ -128,6 +128,20 @@ logged() {
 	EOF
 }
 
+@test "a user's actions are not run again by each try at a sweep that keeps failing" {
+	configure_also "sweep '/scratch/common' {}" \
+		"action 'last' { after = user  run = {'/usr/local/bin/note', 'after'} }"
+	on n1 sh -ec 'install -D -o alice /dev/null /scratch/common/file; chattr +i /scratch/common/file'
+
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	run_hook n1 epilog "$UNKNOWN_JOB" alice
+	settle_debts
+	on n1 chattr -i /scratch/common/file
+
+	assert_scope "$UNKNOWN_JOB" user owed 'not permitted'
+	assert_equal "$(on n1 grep -c alice /tmp/notes)" 1
+}
+
 @test "an action on a dead mount holds up no hook, and leaves the configuration valid" {
 	configure_also "action 'far' {" "after = job  run = {'/var/tmp/dead/program'}" \
 		'timeout = 100ms  on_failure = warn }'
