@@ -16,6 +16,7 @@ enum {
 	PID_LIMIT = 1 << 22, /* the kernel's */
 	MAX_CHASES = 100,
 	RECHECK_MS = 200,
+	STOP_WAIT_MS = 1000,
 };
 
 /* What a look through /proc does to those that it finds. */
@@ -42,6 +43,7 @@ struct hunt {
 	enum blow blow;
 	int64_t blow_began_ms; /* when the first SIGTERM was sent, then the first SIGKILL */
 	int witness_fd;	       /* the last that the latest look found alive, or -1 */
+	bool any_awake;	       /* of those that it found */
 	int first_error;
 };
 
@@ -175,6 +177,7 @@ static int end(struct hunt *hunt, struct process *process)
 
 	if (hunt->blow != BLOW_NONE && set_mark(hunt, process->pid, MARK_COUNTED))
 		note(hunt, process, SWEEP_REMOVED, 0);
+	hunt->any_awake |= process->status.state == 'R' || process->status.state == 'S';
 	close_fdp(&hunt->witness_fd);
 	hunt->witness_fd = take_fd(&process->fd);
 	return 0;
@@ -274,6 +277,7 @@ static int look(struct hunt *hunt, enum blow blow)
 
 	pid_t newest = newest_pid();
 	close_fdp(&hunt->witness_fd);
+	hunt->any_awake = false;
 	hunt->blow = blow;
 	rc = visit_listed(hunt);
 	hunt->blow = blow == BLOW_TERM ? BLOW_NONE : blow;
@@ -312,12 +316,24 @@ static int ask_all(struct hunt *hunt, int64_t grace_ms)
 	}
 }
 
+/* A fork bomb refills each slot that a death frees. Stopped, it keeps them and makes no more. */
+static int stop_all(struct hunt *hunt, struct deadline limit)
+{
+	struct deadline deadline = deadline_earlier(limit, deadline_in(STOP_WAIT_MS));
+	int64_t pause_us = 0;
+	int rc;
+
+	do
+		rc = look(hunt, BLOW_STOP);
+	while (rc > 0 && hunt->any_awake && deadline_pause(deadline, &pause_us));
+	return rc;
+}
+
 static int force_all(struct hunt *hunt, int64_t kill_wait_ms)
 {
 	hunt->blow_began_ms = 0;
 	for (int round = 0;; round++) {
-		/* A fork bomb refills each slot that a death frees. Stopped, it keeps them. */
-		int rc = round >= 2 ? look(hunt, BLOW_STOP) : 1;
+		int rc = round >= 2 ? stop_all(hunt, after_blow(hunt, kill_wait_ms)) : 1;
 		if (rc > 0)
 			rc = look(hunt, BLOW_KILL);
 		if (rc <= 0)

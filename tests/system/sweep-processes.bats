@@ -96,7 +96,7 @@ load lib/sweep
 @test "a fork bomb goes" {
 	# The limit counts a uid's processes on all of the host, other labs included.
 	by root 'echo bomber:x:2999:2999::/:/bin/sh >>/etc/passwd'
-	start_in_group watched 'prlimit --nproc=40 setpriv --reuid bomber litter bomb'
+	start_in_group watched 'prlimit --nproc=20 setpriv --reuid bomber litter bomb'
 	sweep -q -g 0 processes bomber
 	assert_success
 	wait_until -t 10 is_empty watched
@@ -119,6 +119,7 @@ load lib/sweep
 	assert_total ''
 }
 
+# bats test_tags=debian13
 @test "one that outlives SIGKILL is described" {
 	[[ $CGROUP == v1 ]] || skip 'only the freezer of cgroup v1 can hold off SIGKILL'
 	local pid
@@ -130,6 +131,7 @@ load lib/sweep
 	assert_output --partial 'timed out'
 }
 
+# bats test_tags=debian13
 @test "a job is found and ended in a hierarchy that is mounted in an unusual place" {
 	[[ $CGROUP == v1 ]] || skip 'v2 has one hierarchy, and this test is about choosing'
 	start_sleeper alice slurm/uid_2001/job_7/step_0
