@@ -10,9 +10,9 @@
 #include "sys/scope.h"
 
 #define MQUEUE "/dev/mqueue"
+#define FD_PATH(fd) TEXT("/proc/thread-self/fd/%d", (fd))
 enum {
-	PIN_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
-	FD_PATH_SIZE = 32,
+	PIN_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC
 };
 
 static int join_ipc(const struct job *job)
@@ -33,12 +33,14 @@ static int mount_queues(void)
 	return errno == ENOENT || errno == ENODEV ? 0 : -errno;
 }
 
+/* mount() would follow a link at TARGET, which may lie in a folder that the job can write to. */
 static int bind_folder(int source_fd, const char *target)
 {
-	char source[FD_PATH_SIZE];
+	auto_close int fd = open(target, PIN_FLAGS);
 
-	(void)text_format(source, sizeof(source), "/proc/thread-self/fd/%d", source_fd);
-	return mount(source, target, NULL, MS_BIND | MS_REC, NULL) < 0 ? -errno : 0;
+	if (fd < 0 || mount(FD_PATH(source_fd), FD_PATH(fd), NULL, MS_BIND | MS_REC, NULL) < 0)
+		return -errno;
+	return 0;
 }
 
 /* If the holder was removed, by tmpfiles for one, anybody may have made another. */
@@ -55,7 +57,6 @@ static int open_contents(int folder_fd, const struct job *job)
 	return fd < 0 ? -errno : fd;
 }
 
-/* The target is root's, in a sticky folder of root's, so the job cannot put a link there. */
 static int show(int folder_fd, const char *path)
 {
 	auto_close int fd = openat(folder_fd, basename(path), PIN_FLAGS);
@@ -100,8 +101,7 @@ static int mount_all(struct step *step)
 {
 	const struct setup *setup = &step->job.setup;
 
-	/* As a slave, the step sees the node's later mounts and the node sees none of the step's.
-	 */
+	/* As a slave, the step sees the node's later mounts, and the node none of the step's. */
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
 		return step_cannot(step, "make", "a mount namespace", -errno);
 

@@ -168,6 +168,22 @@ assert_sees() {
 	done
 }
 
+@test "a link on either side of a shown folder leads no mount elsewhere" {
+	as alice n1 sh -ec 'mkdir /tmp/work; touch /tmp/work/planted'
+	job=$(start_job alice n1 '' --chdir /tmp/work --output /dev/null)
+
+	as alice n1 sh -ec 'mv /tmp/work /tmp/aside; ln -s /etc /tmp/work'
+	refute step "$job" test -e /tmp/work/passwd
+	as alice n1 sh -ec 'rm /tmp/work; mv /tmp/aside /tmp/work'
+
+	on n1 rmdir "$(holder "$job" /tmp)/contents/work" # as a cleaner of old folders would
+	on n1 ln -s /mnt "$(holder "$job" /tmp)/contents/work"
+	run step "$job" ls /mnt
+	refute_line planted
+	assert_output --partial "cannot mount the job's private /tmp: Not a directory"
+	on n1 rm -r /tmp/work
+}
+
 @test "scratch that lies in a private folder is still the job's" {
 	configure_nodes "scratch { path = '/var/tmp/job_%j' }"
 
