@@ -67,6 +67,14 @@ CALLBACK(local_user_init)
 	return checkpoint_vet_launch(spank);
 }
 
+CALLBACK(user_init)
+{
+	if (!step.failure[0] && step_is_private(&step) &&
+	    paths_rescue_labelled_output(&step, spank) < 0)
+		slurm_error("tidynode: %s", step.failure);
+	return 0;
+}
+
 CALLBACK(task_init_privileged)
 {
 	if (!step.failure[0] && step_is_private(&step) && isolation_enter_task(&step) < 0)

@@ -143,10 +143,12 @@ assert_sees() {
 	configure_nodes 'scopes = {job}'
 
 	alone -o /tmp/task-%t echo outside
+	alone --label -o /tmp/task-%t echo labelled
 	job=$(run_job alice n1 'srun -o /tmp/inner-%t echo inside; cat /tmp/inner-0')
 
 	run on n1 cat /tmp/task-0
 	assert_line outside
+	assert_line '0: labelled'
 	assert_equal "$(job_output alice "$job")" inside
 	on n1 rm /tmp/task-0
 }
