@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 
 #include "ledger/requeue.h"
 #include "slurm/plugstack.h"
@@ -98,15 +99,31 @@ void handover_plan(struct pass *pass, struct job *job)
 		plan_private(pass, &job->setup);
 }
 
+/* LIST is as in "1-9,18", or NULL. */
+static bool lists_exit_code(const char *list, long code)
+{
+	while (list && (list = strpbrk(list, "0123456789"))) {
+		char *end;
+		long first = strtol(list, &end, 10);
+		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+
+		if (first <= code && code <= last)
+			return true;
+		list = end;
+	}
+	return false;
+}
+
 /* With RequeueExit, Slurm counts the restart only after the Epilog. */
 static bool may_return(const struct pass *pass, const struct job *job, int64_t restarts)
 {
 	const struct slurmconf *conf = &pass->site->slurmconf;
+	long code = WEXITSTATUS(number_in("SLURM_JOB_EXIT_CODE"));
 
 	if (restarts > (pass->prolog_missed ? 0 : job->restarts))
 		return true;
-	return number_in("SLURM_JOB_EXIT_CODE") != 0 &&
-	       (slurmconf_get(conf, "RequeueExit") || slurmconf_get(conf, "RequeueExitHold"));
+	return lists_exit_code(slurmconf_get(conf, "RequeueExit"), code) ||
+	       lists_exit_code(slurmconf_get(conf, "RequeueExitHold"), code);
 }
 
 void handover_expect_return(struct pass *pass, const struct job *job, int64_t restarts)

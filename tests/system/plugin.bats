@@ -13,7 +13,7 @@ setup_file() {
 		#!/bin/sh
 		[ -e /shared/skip-prolog ] || exec /usr/local/sbin/tidynode-prolog
 	EOF
-	start_plugin_cluster 'n1 n2' --no-hooks --conf RequeueExit=85 \
+	start_plugin_cluster 'n1 n2' --no-hooks --conf RequeueExit=3,80-89 \
 		--conf Prolog=/shared/prolog --conf Epilog=/usr/local/sbin/tidynode-epilog
 }
 
@@ -243,6 +243,14 @@ assert_jobs_fail() {
 		assert_equal "$(step "$job" cat "/tmp/$job")" old
 	done
 	assert alone sh -c "$IS_PRIVATE"
+}
+
+@test "a job that fails and is not requeued leaves no note" {
+	job=$(submit alice --nodelist n1 --wrap 'exit 8')
+
+	wait_for_job "$job"
+
+	refute exists n1 "/run/tidynode/requeued/$job"
 }
 
 @test "a requeued job whose Prolog is skipped is set up all the same, on each node" {
