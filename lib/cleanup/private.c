@@ -12,6 +12,7 @@
 #include "ledger/ledger.h"
 #include "sweep/claim.h"
 #include "sys/child.h"
+#include "sys/file.h"
 #include "sys/scope.h"
 
 struct building {
@@ -143,14 +144,9 @@ static bool is_unused(const char *holder)
 {
 	char path[PATH_MAX];
 	auto_place struct place contents = PLACE_NONE;
-	int entries = 0;
 
 	(void)text_format(path, sizeof(path), "%s/" SETUP_CONTENTS, holder);
-	auto_closedir DIR *dir =
-		place_open(&contents, path) < 0 ? NULL : folder_open(contents.fd, ".");
-	while (dir && entries <= 2 && readdir(dir))
-		entries++;
-	return entries == 2;
+	return place_open(&contents, path) == 0 && folder_is_empty(contents.fd);
 }
 
 /* Most jobs leave most of their folders empty, and those are not worth a reaper. */

@@ -14,16 +14,6 @@ enum {
 	MAX_ATTEMPTS = 100,
 };
 
-static bool is_empty(int fd)
-{
-	auto_closedir DIR *dir = folder_open(fd, ".");
-	int entries = 0;
-
-	while (dir && entries <= 2 && readdir(dir))
-		entries++;
-	return entries == 2;
-}
-
 /* Returns 0, -EEXIST if FOLDER is someone else's, or -errno. */
 static int adopt(const struct place *parent, const struct place *folder, const struct claim *claim,
 		 bool made)
@@ -41,7 +31,7 @@ static int adopt(const struct place *parent, const struct place *folder, const s
 	 * Where users can rename, they may have put one of root's in the place of ours. An empty
 	 * one is no gift, and may also be what an interrupted run left.
 	 */
-	if (stat.st_uid != 0 || !((made && parent->trusted) || is_empty(folder->fd)))
+	if (stat.st_uid != 0 || !((made && parent->trusted) || folder_is_empty(folder->fd)))
 		return -EEXIST;
 	if (fchmod(folder->fd, claim->mode) < 0 || fchown(folder->fd, claim->uid, claim->gid) < 0)
 		return -errno;

@@ -142,6 +142,16 @@ DIR *folder_open(int dir_fd, const char *name)
 	return dir;
 }
 
+bool folder_is_empty(int fd)
+{
+	auto_closedir DIR *dir = folder_open(fd, ".");
+	int entries = 0;
+
+	while (dir && entries <= 2 && readdir(dir))
+		entries++;
+	return entries == 2;
+}
+
 int folder_next(DIR *dir, const char **name)
 {
 	for (;;) {

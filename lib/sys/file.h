@@ -5,6 +5,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -38,6 +39,9 @@ DIR *folder_open(int dir_fd, const char *name);
 
 /* Set *NAME to the next entry whose name does not start with a dot. Returns 1, or 0 at the end. */
 int folder_next(DIR *dir, const char **name);
+
+/* False also if it cannot be opened. */
+bool folder_is_empty(int fd);
 
 /* Close every descriptor from FIRST up. */
 void descriptors_close_from(int first);
