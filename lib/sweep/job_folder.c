@@ -11,6 +11,7 @@
 #include "sweep/mount.h"
 #include "sweep/trash.h"
 #include "sweep/tree.h"
+#include "sys/file.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
@@ -183,7 +184,8 @@ static bool suits_trash(const struct approach *approach, int fd)
 
 	return approach->trash_home.fd >= 0 &&
 	       approach->trash_home.crossings == approach->parent.crossings &&
-	       fstat(fd, &stat) == 0 && uid_set_has(&owners, stat.st_uid) && !is_in_memory(fd);
+	       fstat(fd, &stat) == 0 && uid_set_has(&owners, stat.st_uid) && !is_in_memory(fd) &&
+	       !folder_is_empty(fd);
 }
 
 static bool move_to_trash(struct sweep *sweep, const struct approach *approach)

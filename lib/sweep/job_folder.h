@@ -35,8 +35,8 @@ int job_folder_make(const struct job_folder *folder);
 int job_folder_remove(struct sweep *sweep, const struct job_folder *folder);
 
 /*
- * The same, but by moving it to the trash, unless it is in memory or cannot be moved. TRASH gets
- * the path of the trash that serves FOLDER, or "" if there is none: also if FOLDER is gone
+ * The same, but by moving it to the trash, unless it is empty, in memory or cannot be moved. TRASH
+ * gets the path of the trash that serves FOLDER, or "" if there is none: also if FOLDER is gone
  * already, so that a second run finds what an interrupted one moved.
  */
 int job_folder_discard(struct sweep *sweep, const struct job_folder *folder, char trash[PATH_MAX]);

@@ -150,9 +150,10 @@ make_folder() {
 
 @test "a dry run makes no trash, and a second run still finds the trash" {
 	make_folder
+	by alice "touch $JOB/file"
 	sweep -n discard alice "$JOB"
 	assert_line "folder, moved to the trash: $JOB"
-	assert_tree /scratch alice alice/job_7
+	assert_tree /scratch alice alice/job_7 alice/job_7/file
 
 	sweep discard alice "$JOB"
 	sweep discard alice "$JOB"
@@ -168,9 +169,16 @@ make_folder() {
 	assert_tree /dev/shm
 }
 
+@test "so is an empty one" {
+	make_folder
+	assert_dry_run_foretells discard alice "$JOB"
+	assert_tree /scratch alice
+}
+
 @test "so is one on a mount that has no safe place for a trash" {
 	by root 'chmod 777 /var/tmp'
 	make_folder /var/tmp/job_7
+	by alice 'touch /var/tmp/job_7/file'
 	assert_dry_run_foretells discard alice /var/tmp/job_7
 	assert_line 'trash none'
 	assert_tree /var/tmp
@@ -201,7 +209,7 @@ make_folder() {
 
 @test "a folder that is swapped in at the last moment comes back out of the trash" {
 	make_folder
-	by root 'mkdir /scratch/alice/roots; touch /scratch/alice/roots/precious'
+	by root "mkdir /scratch/alice/roots; touch /scratch/alice/roots/precious $JOB/file"
 	local tracer
 	tracer=$(spawn root n1 strace -o /var/log/strace --trace mkdirat \
 		--inject mkdirat:signal=STOP:when=1 sweep discard alice "$JOB")
