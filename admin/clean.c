@@ -11,7 +11,6 @@
 #include "cleanup/manual.h"
 #include "cleanup/reaper.h"
 #include "cleanup/scope.h"
-#include "drain/drain.h"
 #include "ledger/register.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -27,7 +26,6 @@ struct cleaning {
 	struct item_printer *printer; /* in a dry run */
 	json_t *events;		      /* with --json */
 	bool failed;
-	bool new_fault;
 };
 
 static void show_progress(const struct sweep_tally *tally, void *data)
@@ -53,7 +51,6 @@ static void tell(struct cleaning *cleaning, struct pass *pass)
 
 	pass->event.exit_code = left_work_undone(&pass->event) ? COMMAND_FAILED : COMMAND_OK;
 	cleaning->failed |= pass->event.exit_code != COMMAND_OK;
-	cleaning->new_fault |= pass->new_fault;
 	output_progress_clear();
 	if (cleaning->events) {
 		(void)json_array_append_new(cleaning->events, event_to_json(&pass->event));
@@ -96,6 +93,7 @@ static int clean(const struct job *subject, void *data)
 	else
 		(void)user_scope(&pass, &job);
 	reaper_wake(&pass);
+	pass_drain_if_new_fault(&pass);
 	tell(cleaning, &pass);
 	return 0;
 }
@@ -156,15 +154,6 @@ static int clean_subject(const struct invocation *invocation, const struct job *
 	return register_each_owner(clean_owner, cleaning);
 }
 
-static void publish_faults(const struct site *site)
-{
-	struct drain_outcome outcome;
-
-	if (drain_publish(site->config, &site->node, DRAIN_FOR_CHECK,
-			  deadline_in(site->config->deadline_ms), &outcome) < 0)
-		log_error("cannot drain the node: %s", outcome.detail);
-}
-
 static enum command_exit clean_site(const struct invocation *invocation, const struct job *subject,
 				    struct site *site)
 {
@@ -191,8 +180,6 @@ static enum command_exit clean_site(const struct invocation *invocation, const s
 
 	if (rc < 0)
 		log_error("cannot clean: %s", strerror(-rc));
-	if (cleaning.new_fault)
-		publish_faults(site);
 	return rc < 0 || cleaning.failed ? COMMAND_FAILED : COMMAND_OK;
 }
 

@@ -1,6 +1,7 @@
 /* Other software on the node that works against jobs, or against private folders. */
 #include <fnmatch.h>
 #include <glob.h>
+#include <mntent.h>
 #include <string.h>
 
 #include "admin/doctor/audit.h"
@@ -52,6 +53,46 @@ static void check_kerberos(struct audit *audit)
 		.mend = "default_ccache_name = KEYRING:persistent:%{uid}",
 	};
 	audit_add(audit, &finding);
+}
+
+/* From the mount table, since the folder itself may not answer. */
+static bool is_on_network(const char *path)
+{
+	static const char *const types[] = { "beegfs", "ceph", "cifs",	"gpfs",	 "lustre",
+					     "nfs",    "nfs4", "panfs", "wekafs" };
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	size_t longest = 0;
+	bool networked = false;
+
+	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
+		const char *below = text_after(path, mount->mnt_dir);
+		size_t length = strlen(mount->mnt_dir);
+		if (below && length >= longest && (length == 1 || !below[0] || below[0] == '/')) {
+			longest = length;
+			networked = text_index(types, ARRAY_SIZE(types), mount->mnt_type) >= 0;
+		}
+	}
+	if (mounts)
+		(void)endmntent(mounts);
+	return networked;
+}
+
+static void check_sweeps(struct audit *audit)
+{
+	for (size_t i = 0; audit->config && i < audit->config->sweep_count; i++) {
+		const struct config_sweep *sweep = &audit->config->sweeps[i];
+		if (!sweep->enabled || !is_on_network(sweep->head.title))
+			continue;
+
+		struct finding finding = {
+			.name = "sweep-on-network",
+			.problem =
+				"a swept folder is on a file server; if nodes share it, jobs on the others lose files",
+			.where = CONFIG_DEFAULT_FILE,
+		};
+		finding_mend(&finding, "sweep '%s' { enabled = no }", ESCAPED(sweep->head.title));
+		audit_add(audit, &finding);
+	}
 }
 
 struct logind {
@@ -116,5 +157,6 @@ static void check_logind(struct audit *audit)
 void audit_host(struct audit *audit)
 {
 	check_kerberos(audit);
+	check_sweeps(audit);
 	check_logind(audit);
 }

@@ -7,10 +7,10 @@
 #include "sweep/tree.h"
 #include "sys/array.h"
 #include "sys/scope.h"
+#include "sys/thread.h"
 
 enum {
-	STALL_NS = 100000000,
-	SECOND_NS = 1000000000
+	STALL_MS = 100
 };
 
 struct folder {
@@ -128,17 +128,6 @@ static void *sweep_queue(void *data)
 	return NULL;
 }
 
-static bool ends_soon(pthread_t thread)
-{
-	struct timespec limit;
-
-	(void)clock_gettime(CLOCK_REALTIME, &limit);
-	limit.tv_nsec += STALL_NS;
-	limit.tv_sec += limit.tv_nsec / SECOND_NS;
-	limit.tv_nsec %= SECOND_NS;
-	return pthread_timedjoin_np(thread, NULL, &limit) == 0;
-}
-
 /* One thread takes the folders in turn. Whenever it is slow, another takes over the rest. */
 static void sweep_all(struct queue *queue)
 {
@@ -147,7 +136,7 @@ static void sweep_all(struct queue *queue)
 
 	while (queue->next < queue->count && slow_count < ARRAY_SIZE(slow) &&
 	       pthread_create(&slow[slow_count], NULL, sweep_queue, queue) == 0)
-		slow_count += !ends_soon(slow[slow_count]);
+		slow_count += !thread_join_within(slow[slow_count], STALL_MS);
 	(void)sweep_queue(queue);
 	while (slow_count > 0)
 		(void)pthread_join(slow[--slow_count], NULL);

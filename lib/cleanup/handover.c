@@ -37,6 +37,8 @@ static bool slurm_signals_children(const struct site *site)
 	char path[PATH_MAX];
 	bool signals = false;
 
+	if (site->slurmconf_error < 0)
+		return false;
 	plugstack_resolve(path, site->node.conf, "cgroup.conf");
 	(void)slurmconf_load(&conf, path);
 	const char *value = slurmconf_get(&conf, "SignalChildrenProcesses");

@@ -78,6 +78,15 @@ void pass_clear_fault(const struct pass *pass, const char *cause)
 		(void)fault_clear(cause);
 }
 
+void pass_drain_if_new_fault(struct pass *pass)
+{
+	struct drain_outcome *outcome = &pass->event.drain;
+
+	if (pass->new_fault && drain_publish(pass->config, &pass->site->node, DRAIN_FOR_CHECK,
+					     deadline_in(pass->config->deadline_ms), outcome) < 0)
+		event_add_problem(&pass->event, "cannot drain the node: %s", outcome->detail);
+}
+
 int pass_owe(struct pass *pass, struct debt *debt, const char *why)
 {
 	/* The mode in a configuration that could not be read may well be enforce. */

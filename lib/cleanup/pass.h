@@ -51,6 +51,9 @@ bool pass_has_scope(const struct pass *pass, enum config_scope scope);
 void pass_fault(struct pass *pass, const char *cause, const char *text);
 void pass_clear_fault(const struct pass *pass, const char *cause);
 
+/* For work that is no hook and no check, which see to the drain themselves. */
+void pass_drain_if_new_fault(struct pass *pass);
+
 /* Record that DEBT is owed and WHY, or that it is paid. A dry run does neither. */
 int pass_owe(struct pass *pass, struct debt *debt, const char *why);
 void pass_paid(const struct pass *pass, const struct debt *debt);

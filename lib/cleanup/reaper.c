@@ -6,7 +6,6 @@
 
 #include "cleanup/background.h"
 #include "cleanup/worker.h"
-#include "drain/drain.h"
 #include "drain/fault.h"
 #include "ledger/lock.h"
 #include "ledger/mark.h"
@@ -139,11 +138,7 @@ static void run_round(struct site *site)
 	update_faults(round);
 	shared_free(round, sizeof(*round));
 
-	if (pass.new_fault &&
-	    drain_publish(site->config, &site->node, DRAIN_FOR_CHECK,
-			  deadline_in(site->config->deadline_ms), &pass.event.drain) < 0)
-		event_add_problem(&pass.event, "cannot drain the node: %s",
-				  pass.event.drain.detail);
+	pass_drain_if_new_fault(&pass);
 	if (pass.new_fault || event_has_removed(&pass.event) ||
 	    (pass.event.problem_count > 0 && !pass.faulted))
 		pass_report(&pass);

@@ -114,9 +114,10 @@ static int settle_one(const struct debt *stored, void *data)
 	if (!is_for_now(settlement->pass, stored))
 		return 0;
 
+	/* One that is stuck on a dead mount must leave time for those after it. */
+	struct deadline share = deadline_in(deadline_left_ms(settlement->deadline) * 2L / 3);
 	auto_pass struct pass pass = { 0 };
-	if (deadline_passed(settlement->deadline) ||
-	    pass_open(&pass, settlement->pass->site, "owed", settlement->deadline) < 0)
+	if (deadline_passed(share) || pass_open(&pass, settlement->pass->site, "owed", share) < 0)
 		return 1;
 
 	struct debt debt = *stored;

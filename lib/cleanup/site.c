@@ -1,14 +1,23 @@
 #include "cleanup/site.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "ledger/state.h"
 #include "sys/scope.h"
+#include "sys/text.h"
+#include "sys/thread.h"
 
 #define LAST_VALID "last-valid.conf"
 /* It holds what all the files said. */
 #define LAST_VALID_MAX_BYTES ((size_t)CONFIG_MAX_FILES * CONFIG_MAX_FILE_BYTES)
+
+struct reading {
+	char path[PATH_MAX];
+	struct slurmconf conf;
+	int result;
+};
 
 static char *load_last_valid(void)
 {
@@ -30,16 +39,47 @@ static int fall_back(struct config **config)
 	return config_from_text("defaults", "", config, &ignored);
 }
 
+static void *read_in_thread(void *data)
+{
+	struct reading *reading = data;
+
+	reading->result = slurmconf_load(&reading->conf, reading->path);
+	return NULL;
+}
+
+/* Many sites keep slurm.conf on NFS. A thread that is stuck there keeps its memory, and ends with
+ * us. */
+static int read_slurmconf(struct site *site)
+{
+	struct reading *reading = calloc(1, sizeof(*reading));
+	pthread_t thread;
+	if (!reading)
+		return -ENOMEM;
+
+	(void)text_copy(reading->path, sizeof(reading->path), site->node.conf);
+	if (pthread_create(&thread, NULL, read_in_thread, reading) != 0)
+		(void)read_in_thread(reading);
+	else if (!thread_join_within(thread, site->config->deadline_ms / 10))
+		return -ETIMEDOUT;
+
+	int rc = reading->result;
+	site->slurmconf = reading->conf;
+	free(reading);
+	return rc;
+}
+
 int site_open(struct site *site)
 {
+	/* Setting up an arena costs a thread more than reading a file or sweeping a clean folder.
+	 */
+	(void)mallopt(M_ARENA_MAX, 1);
 	site->config_valid = config_load(NULL, &site->config, &site->config_error) == 0;
 	int rc = site->config_valid ? 0 : fall_back(&site->config);
 	if (rc < 0)
 		return rc;
 
 	node_find(&site->node, site->config->node_name);
-	site->slurmconf_error =
-		site->node.conf[0] ? slurmconf_load(&site->slurmconf, site->node.conf) : -ENOENT;
+	site->slurmconf_error = site->node.conf[0] ? read_slurmconf(site) : -ENOENT;
 	return 0;
 }
 

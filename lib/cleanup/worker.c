@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -52,8 +51,6 @@ static int work(void *data)
 	};
 
 	raise_descriptor_limit();
-	/* Setting up an arena costs a thread more than sweeping a clean folder. */
-	(void)mallopt(M_ARENA_MAX, 1);
 	return launch->worker->work(&sweep, launch->worker->data);
 }
 

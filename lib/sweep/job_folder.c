@@ -101,8 +101,9 @@ static int enter_or_make(struct place *place, const char *name, void *data)
 	if (approach->users_own && is_planted(place, name, folder->uid))
 		return claim_folder(place, name, &users);
 
+	/* In /tmp a user may have been first, with a file that would fail everybody's jobs. */
 	rc = place_enter(place, name);
-	if (rc != -ENOENT)
+	if (rc != -ENOENT && !(rc == -ENOTDIR && is_planted(place, name, 0)))
 		return rc;
 	return claim_folder(place, name, approach->users_own ? &users : &roots);
 }

@@ -48,6 +48,9 @@ restart_server_and_wait() {
 @test "a swept folder costs the Epilog its deadline and no more, and its sweep is owed" {
 	configure_also "deadline = $((5 * LAB_PATIENCE))s" "drain { timeout = ${LAB_PATIENCE}s }" \
 		"sweep '/nfs3/tmp' {}" "sweep '/nfs4/spool' {}"
+	run -1 on n1 tidynode doctor
+	assert_line --partial "sweep '/nfs4/spool' { enabled = no }"
+	refute_line --partial "sweep '/tmp'"
 	install -d -m 1777 "$EXPORT"/{tmp,spool}
 	as bob n1 touch /nfs3/tmp/bob /nfs4/spool/bob
 	job=$(start_job alice n1 'touch /tmp/alice /nfs3/tmp/alice /nfs4/spool/alice')

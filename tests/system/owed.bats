@@ -175,3 +175,21 @@ add_to_scratch_as_it_goes() {
 	refute is_half_swept "$scratch"
 	assert_equal "$(on n1 find /scratch -type f -user alice | wc -l)" 300
 }
+
+@test "a slurm.conf on a mount that never answers holds up no hook" {
+	configure_also "deadline = $((5 * LAB_PATIENCE))s" 'drain { timeout = 1s }'
+	leave_mess alice work
+	on n1 mkdir -p /mnt/slurm
+	server=$(on n1 stuck-mount /mnt/slurm)
+
+	run on n1 timeout $((30 * LAB_PATIENCE)) sh -ec "for hook in prolog epilog; do
+		hook \$hook $UNKNOWN_JOB alice SLURM_CONF=/mnt/slurm/slurm.conf; done"
+	on n1 sh -c "kill $server; umount --lazy /mnt/slurm"
+
+	assert_success
+	assert_scope "$UNKNOWN_JOB" user owed 'slurm.conf'
+	assert_mess intact work
+	configure_also
+	settle_debts
+	assert_mess gone work
+}

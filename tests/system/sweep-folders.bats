@@ -28,6 +28,12 @@ make_folder() {
 	assert_owner /scratch/jobs/alice/work/job_7 'alice 700'
 }
 
+@test "a file that a user planted for a shared parent is moved aside" {
+	by bob 'touch /tmp/scratch'
+	make_folder /tmp/scratch/alice/job_7
+	assert_owner /tmp/scratch 'root 755'
+}
+
 @test "parents that exist keep their owner and mode, and the job's folder its contents" {
 	by root "install -d -m 711 /scratch/alice; install -d -o alice -m 777 $JOB; touch $JOB/kept"
 	make_folder
