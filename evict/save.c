@@ -134,11 +134,20 @@ static int64_t drain_ms(const struct save *save)
 	(void)family_read(&family, getpid(), save->spared);
 	for (size_t i = 0; i < family.count; i++) {
 		const struct proc_status *status = &family.members[i].status;
-		if (!proc_is_dead(status) && !is_held(save, status->pid))
+		if (!proc_is_dead(status) && status->pid != save->watcher &&
+		    !is_held(save, status->pid))
 			longest_ms = MAX(longest_ms,
 					 status->state == 'S' ? IDLE_DRAIN_MS : BUSY_DRAIN_MS);
 	}
 	return longest_ms;
+}
+
+/* An application that is content may have left the writing to a child, or to the rest of a pipe. */
+static bool file_may_yet_come(const struct save *save, int wait_status)
+{
+	return save->watcher > 0 &&
+	       save_judge(save->supervision->options, wait_status) == SAVE_CONFIRMED &&
+	       drain_ms(save) > 0;
 }
 
 static enum save_result verdict(const struct save *save, int wait_status)
@@ -177,7 +186,7 @@ enum save_result save_look(struct save *save, int64_t now_ms, int64_t deadline_m
 	bool in_doubt = save->watcher > 0 || (status == STATUS_UNKNOWN && launchers_run);
 	if (status == STATUS_UNKNOWN)
 		status = telling_status(save, false);
-	if (save->savers_ended_ms == 0)
+	if (save->savers_ended_ms == 0 || file_may_yet_come(save, status))
 		save->savers_ended_ms = now_ms;
 	int64_t waited_ms = now_ms - save->savers_ended_ms;
 	if (now_ms < deadline_ms && waited_ms < (in_doubt ? VERDICT_MS : drain_ms(save)))

@@ -238,6 +238,26 @@ $(application_pid app); save confirmed after [0-9ms]+; exit 99$"
 	assert_equal "$(<new-folder/state)" $'one\ntwo\nwhole'
 }
 
+@test "a checkpoint file is waited for while a child that outlives the application writes it" {
+	cat >app.py <<-'EOF'
+		import os, signal, time
+		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+		open("ready", "w").close()
+		signal.sigwait([signal.SIGUSR1])
+		if os.fork() == 0:
+		    with open("state", "w") as state:
+		        time.sleep(3)  # longer than anything else that is left is given
+		        state.write("whole")
+	EOF
+	launch app tidynode-evict --checkpoint-file state python3 app.py
+	wait_until test -e ready
+
+	send app TERM
+
+	assert_exit app 85 'save confirmed'
+	assert_equal "$(<state)" whole
+}
+
 @test "an exit without the checkpoint file is a failed save" {
 	supervise app --checkpoint-file state
 
