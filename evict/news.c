@@ -11,6 +11,7 @@ enum {
 	TICK_MIN_MS = 2,
 	TICK_MAX_MS = 100,
 	TICK_SLOWDOWN = 8,
+	CLOCK_SLACK_MS = 5000,
 	/* A longer wait for a tick means that the job was suspended. */
 	STALL_STEP_MAX_MS = 2 * TICK_MAX_MS,
 };
@@ -21,10 +22,22 @@ enum action news_feed(struct supervisor *supervisor, struct input input)
 	return machine_step(&supervisor->machine, &input);
 }
 
+/*
+ * The clocks of nested supervisors differ a little, so the first to see the limit coming may tell
+ * this one, by the checkpoint signal, just before it would have seen for itself.
+ */
+static bool is_for_limit(const struct supervisor *supervisor, const struct eviction *eviction)
+{
+	return eviction->reason == EVICTION_LIMIT ||
+	       (eviction->reason == EVICTION_SIGNAL &&
+		!sigismember(&supervisor->options->on, eviction->signal) &&
+		supervisor->limit_ms - supervisor->now_ms <= CLOCK_SLACK_MS);
+}
+
 static void evict(struct supervisor *supervisor, const struct eviction *eviction)
 {
 	const struct timing *timing = &supervisor->supervision->timing;
-	bool early = eviction->reason == EVICTION_LIMIT;
+	bool early = is_for_limit(supervisor, eviction);
 
 	(void)news_feed(supervisor, (struct input){ .kind = INPUT_EVICTION,
 						    .eviction = *eviction,

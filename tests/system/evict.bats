@@ -312,6 +312,20 @@ $(application_pid app); save confirmed after [0-9ms]+; exit 99$"
 	assert grep -q 'evicted by the coming time limit' app.out
 }
 
+@test "a supervisor that hears of the time limit from another, a moment early, keeps its time" {
+	touch app.hold
+	launch app SLURM_JOB_ID=7 SLURM_JOB_END_TIME=$((EPOCHSECONDS + 3604)) \
+		tidynode-evict --before-limit 1h --time-allowed 200ms saver app
+	wait_for app ready
+
+	send app USR1
+	wait_for app saving
+	sleep 0.5 # more than a SIGTERM would leave
+	rm app.hold
+
+	assert_saved app
+}
+
 @test "by default a save is ended before the SIGKILL that slurm.conf announces" {
 	echo KillWait=2 >slurm.conf
 	touch app.hold
