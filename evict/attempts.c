@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "evict/digest.h"
 #include "sys/child.h"
@@ -39,13 +40,32 @@ static int open_folder(const struct attempts *attempts)
 	return fd < 0 ? -errno : fd;
 }
 
+/* The folder may be one that other users can write. */
+static int read_own_record(struct record *record, int dir_fd, const char *name)
+{
+	struct stat file;
+	auto_close int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0 || fstat(fd, &file) < 0)
+		return -errno;
+	if (file.st_uid != geteuid())
+		return -EPERM;
+
+	ssize_t length = read(fd, record->text, sizeof(record->text) - 1);
+	if (length < 0)
+		return -errno;
+	record->length = (size_t)length;
+	record->text[length] = '\0';
+	return record_parse(record, kind, VERSION);
+}
+
 static int read_count(void *data)
 {
 	const struct errand *errand = data;
 	struct count *count = errand->count;
 	struct record record;
 	auto_close int fd = open_folder(errand->attempts);
-	int rc = fd < 0 ? fd : record_read(&record, fd, errand->attempts->name, kind, VERSION);
+	int rc = fd < 0 ? fd : read_own_record(&record, fd, errand->attempts->name);
 
 	if (rc >= 0 && (record_get_number(&record, "restarts", 0, INT_MAX - 1, &count->restarts) ||
 			record_get_number(&record, "unsaved", 0, INT_MAX - 1, &count->unsaved) ||

@@ -374,3 +374,16 @@ attempt() {
 	assert_equal "$(xargs <counts)" '0 1 2 3 4 0 5'
 	refute test -e .tidynode-walk.attempts
 }
+
+@test "a count of attempts that another user has put in the folder is not believed" {
+	timeout=10m name=(--job walk)
+	echo 1 >app.code
+	attempt 85
+	attempt 85
+	chown "$(uid_of bob)" .tidynode-walk.attempts
+	chmod 644 .tidynode-walk.attempts
+
+	attempt 85
+
+	assert_equal "$(xargs <counts)" '0 1 0'
+}
