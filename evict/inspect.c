@@ -92,14 +92,36 @@ static bool find_gangs(struct findings *findings, const char *dir)
 	return findings->count > 0;
 }
 
+/* Of the UTF-8 character at AT, or 0 if that is ASCII or malformed. */
+static int wide_length(const unsigned char *at)
+{
+	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	int length = 2 + (*at >= 0xe0) + (*at >= 0xf0);
+	uint32_t point = *at & (0xffU >> length);
+
+	if (*at < 0xc0)
+		return 0;
+	for (int i = 1; i < length; i++) {
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+		point = point << 6 | (at[i] & 0x3fU);
+	}
+	bool surrogate = point >= 0xd800 && point <= 0xdfff;
+	return point >= least[length] && point <= 0x10ffff && !surrogate ? length : 0;
+}
+
+/* A byte that is not UTF-8 is taken for Latin-1. */
 static void print_json_text(const char *key, const char *text)
 {
 	printf("\"%s\":\"", key);
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-		if (*at < ' ' || *at > '~' || *at == '"' || *at == '\\')
-			printf("\\u%04x", *at);
+	for (const unsigned char *at = (const unsigned char *)text; *at;)
+		if (wide_length(at) > 0)
+			for (int left = wide_length(at); left > 0; left--)
+				putchar(*at++);
+		else if (*at < ' ' || *at > '~' || *at == '"' || *at == '\\')
+			printf("\\u%04x", *at++);
 		else
-			putchar(*at);
+			putchar(*at++);
 	putchar('"');
 }
 

@@ -259,6 +259,16 @@ slurm_task() {
 	wait_until here test -s "$LOCKS/tidynode-slurm-$2.$3/leader"
 }
 
+@test "--status --json keeps a folder's name as it is written, and is JSON whatever that is" {
+	name=$'Jos\xc3\xa9 "\xe6\x97\xa5" \xe9 \xed\xa0\x80'
+	supervise app --lock-dir "$name" --job walk
+	wait_until here tidynode-evict --status "$name"
+
+	run jq --raw-output .folder < <(here tidynode-evict --status "$name" --json)
+
+	assert_output --partial $'Jos\xc3\xa9 "\xe6\x97\xa5" \xc3\xa9 \xc3\xad'
+}
+
 @test "array tasks and steps share a lock folder, and are evicted one by one" {
 	slurm_task first 7 0
 	slurm_task step 7 1
