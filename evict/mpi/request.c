@@ -8,7 +8,6 @@
 
 enum {
 	RANKS_PER_SLOT_MAX = 1000,
-	START_TIMEOUT_MS = 120 * 1000,
 };
 
 enum {
@@ -152,7 +151,6 @@ int request_parse(struct request *request, int argc, char **argv)
 	};
 	request->evict.lock_dir = ".";
 	request->evict.evicted_exit = EXIT_MPI_EVICTED;
-	request->evict.start_timeout_ms = START_TIMEOUT_MS;
 	if (!request->mpirun_arguments || !request->command) {
 		log_error("out of memory");
 		return -ENOMEM;
