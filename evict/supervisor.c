@@ -113,8 +113,9 @@ static void finish(struct supervisor *supervisor)
 		if (!supervisor->command.ended && machine->save >= SAVE_UNHANDLED)
 			outcome->wait_status = W_EXITCODE(0, SIGKILL);
 		outcome->took_ms = supervisor->now_ms - machine->evicted_ms;
-		outcome->survivors = family_end(supervisor->spared,
-						parting_deadline(supervisor, LATE_ENDING_MS));
+		if (!supervisor->supervision->caller_ends_family)
+			outcome->survivors = family_end(
+				supervisor->spared, parting_deadline(supervisor, LATE_ENDING_MS));
 	}
 	command_release(&supervisor->command);
 	save_free(&supervisor->save);

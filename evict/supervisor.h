@@ -14,6 +14,7 @@ struct supervision {
 	int rank;			/* for messages, and for %r; NO_RANK if it has none */
 	const struct gang_config *gang; /* NULL: alone */
 	const struct outer *outer;	/* NULL: there is none to tell */
+	bool caller_ends_family;	/* an eviction leaves the descendants to the caller */
 };
 
 /*

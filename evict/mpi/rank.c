@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 
 #include "evict/command.h"
+#include "evict/family.h"
 #include "evict/gang/lockdir.h"
+#include "evict/mpi/course.h"
 #include "evict/mpi/environment.h"
 #include "evict/mpi/request.h"
 #include "evict/mpi/scratch.h"
@@ -31,6 +33,7 @@ struct rank {
 	struct request request;
 	char *command_line;
 	char **words;
+	sigset_t mask; /* as it was at the start */
 };
 
 enum note_kind rank_ending_kind(int wait_status)
@@ -125,7 +128,9 @@ static int run_program(const struct rank *rank, struct outcome *outcome)
 		.timing = { .timeout_ms = rank->orders.timeout_ms, .limit_in_ms = NOT_GIVEN },
 		.program = program_to_run(&rank->orders.program),
 		.argv = rank->request.command,
+		.mask = &rank->mask,
 		.rank = rank->number,
+		.caller_ends_family = true,
 	};
 
 	(void)sigemptyset(&options.on);
@@ -205,6 +210,9 @@ static int run(struct rank *rank, int fd)
 	if (report.save == SAVE_NONE)
 		note_outcome(rank, &outcome);
 	report_and_hold(fd, &report);
+	/* Only now, as a program that runs on after its save may be needed for another rank's. */
+	if (outcome.eviction.reason != EVICTION_NONE)
+		(void)family_end((pid_t[]){ 0 }, deadline_in(COURSE_DRAINING_MS));
 	return outcome.wait_status;
 }
 
@@ -216,7 +224,7 @@ int rank_main(void)
 	/* It may come as soon as the wrapper knows of this process. */
 	(void)sigemptyset(&eviction);
 	(void)sigaddset(&eviction, RANK_EVICTION_SIGNAL);
-	(void)sigprocmask(SIG_BLOCK, &eviction, NULL);
+	(void)sigprocmask(SIG_BLOCK, &eviction, &rank.mask);
 
 	int rc = read_number(&rank);
 	auto_close int fd = rc < 0 ? rc : fetch_orders(&rank);

@@ -86,6 +86,29 @@ signalled_ranks_are() {
 	assert_exits 0 0
 }
 
+@test "a rank whose checkpoint file is complete is not ended while another may need it" {
+	start_loners 0 --checkpoint-file state.%r
+	signal_slot TERM 0
+	wait_until signalled_ranks_are '0 1 2 3'
+	touch state.{0,1,2}
+	wait_until has slot0.out 'rank 0 exited'
+	wait_until has slot0.out 'rank 1 exited'
+	assert_equal "$(on n0 pgrep --count --full '^python3 loner.py')" 2
+
+	touch state.3
+	assert_exits 143 143
+	assert_message '.*save confirmed.*'
+	assert_nothing_left n0 n1
+}
+
+@test "a rank starts with no signal blocked" {
+	new_job
+	SLOTS=1
+	start_slots grep -- SigBlk /proc/self/status
+	assert_exits 0
+	assert has slot0.out '^SigBlk:\s0+$'
+}
+
 @test "143 from the program itself becomes 1" {
 	new_job
 	script quit <<<'exit 143'
