@@ -1,6 +1,7 @@
 #include "cleanup/scratch.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "cleanup/reaper.h"
 #include "cleanup/worker.h"
@@ -12,6 +13,21 @@ struct errand {
 	struct job_folder folder;
 };
 
+/* In /scratch/job_%j/tmp, one folder above scratch bears the job's id. */
+static unsigned int count_own_parents(const struct site *site, const struct job *job)
+{
+	struct job now = *job;
+	unsigned int count = 0;
+
+	if (!site->config->scratch.enabled || scratch_name(site, &now) < 0 ||
+	    strcmp(now.scratch, job->scratch) != 0)
+		return 0;
+	for (const char *at = strstr(site->config->scratch.path, "%j");
+	     at && (at = strchr(at + 1, '/'));)
+		count++;
+	return count;
+}
+
 static struct errand errand_for(const struct pass *pass, const struct job *job)
 {
 	return (struct errand){ pass,
@@ -19,7 +35,8 @@ static struct errand errand_for(const struct pass *pass, const struct job *job)
 				  .job_id = job->id,
 				  .uid = job->uid,
 				  .gid = job->gid,
-				  .user = job->user[0] ? job->user : NULL } };
+				  .user = job->user[0] ? job->user : NULL,
+				  .own_parents = count_own_parents(pass->site, job) } };
 }
 
 int scratch_name(const struct site *site, struct job *job)

@@ -206,6 +206,22 @@ static bool move_to_trash(struct sweep *sweep, const struct approach *approach)
 	return true;
 }
 
+/* Only if empty: on a file system that nodes share, the job's other nodes may still be in there. */
+static void remove_own_parents(const struct job_folder *folder)
+{
+	char path[PATH_MAX];
+	struct job_folder parent = *folder;
+
+	parent.path = path;
+	(void)text_copy(path, sizeof(path), folder->path);
+	for (char *slash; parent.own_parents-- > 0 && (slash = strrchr(path, '/'));) {
+		auto_approach struct approach approach;
+		*slash = '\0';
+		if (approach_open(&approach, &parent, SWEEP_ACT, enter_noting_trust) == 0)
+			(void)unlinkat(approach.parent.fd, approach.name, AT_REMOVEDIR);
+	}
+}
+
 int job_folder_discard(struct sweep *sweep, const struct job_folder *folder, char trash[PATH_MAX])
 {
 	auto_approach struct approach approach;
@@ -214,6 +230,8 @@ int job_folder_discard(struct sweep *sweep, const struct job_folder *folder, cha
 		rc = unreached(sweep, folder, rc);
 	else if (!move_to_trash(sweep, &approach))
 		rc = remove_now(sweep, &approach);
+	if (sweep->mode == SWEEP_ACT)
+		remove_own_parents(folder);
 
 	auto_place struct place found = PLACE_NONE;
 	bool exists = approach.trash_home.fd >= 0 && trash_open(&approach.trash_home, &found) == 0;

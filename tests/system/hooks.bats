@@ -196,3 +196,17 @@ logged() {
 	assert_mess gone work
 	assert_equal "$(on n1 find /scratch -name "job_$UNKNOWN_JOB")" ''
 }
+
+@test "folders above scratch that bear the job's id go with it, unless another node is in them" {
+	configure_also "scratch { path = '/scratch/%u/job_%j/%n/tmp' }"
+	for job in "$UNKNOWN_JOB" $((UNKNOWN_JOB + 1)); do
+		run_hook n1 prolog "$job" alice
+	done
+	as alice n1 mkdir "/scratch/alice/job_$UNKNOWN_JOB/n2"
+	for job in "$UNKNOWN_JOB" $((UNKNOWN_JOB + 1)); do
+		run_hook n1 epilog "$job" alice
+	done
+
+	run on n1 find /scratch/alice -mindepth 1
+	assert_output "/scratch/alice/job_$UNKNOWN_JOB"$'\n'"/scratch/alice/job_$UNKNOWN_JOB/n2"
+}
