@@ -16,8 +16,8 @@ struct job_folder {
 	uid_t uid;
 	gid_t gid;
 	const char *user; /* or NULL if unknown */
-	unsigned int
-		own_parents; /* how many above it are the job's too, and go once they are empty */
+	/* How many folders above it are the job's too, and go once they are empty. */
+	unsigned int own_parents;
 };
 
 /*

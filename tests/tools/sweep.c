@@ -168,8 +168,11 @@ static int run_everything(struct request *request)
 
 static struct job_folder folder_of(const struct request *request)
 {
-	return (struct job_folder){ request->object, JOB_ID, request->uids.uid, request->gid,
-				    request->user };
+	return (struct job_folder){ .path = request->object,
+				    .job_id = JOB_ID,
+				    .uid = request->uids.uid,
+				    .gid = request->gid,
+				    .user = request->user };
 }
 
 static int run_make(struct request *request)
