@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "admin/clean/printer.h"
 #include "admin/clean/recall.h"
@@ -13,7 +15,6 @@
 #include "cleanup/scope.h"
 #include "ledger/register.h"
 #include "sys/log.h"
-#include "sys/scope.h"
 #include "sys/units.h"
 
 /* No node waits for this as for a hook, and a person can interrupt it. */

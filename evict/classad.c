@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "sys/file.h"
-#include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
 

@@ -1,13 +1,14 @@
 #include "evict/job.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "evict/attempts.h"
 #include "evict/supervisor.h"
 #include "sys/log.h"
-#include "sys/scope.h"
 #include "sys/units.h"
 
 enum {

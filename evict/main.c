@@ -6,8 +6,8 @@
 #include "evict/gang/gang.h"
 #include "evict/inspect.h"
 #include "evict/job.h"
-#include "evict/prepend.h"
 #include "sys/log.h"
+#include "sys/prepend.h"
 #include "sys/record.h"
 
 enum {

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "spank/cluster.h"
 #include "spank/wrapper.h"
-#include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/units.h"
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "evict/prepend.h"
 #include "spank/step.h"
 #include "sys/file.h"
+#include "sys/prepend.h"
 #include "sys/scope.h"
 
 void wrapper_add(struct wrapper *wrapper, const char *format, ...)
@@ -52,7 +52,7 @@ bool wrapper_fits(spank_t spank)
 
 #else
 
-/* ARGV is the very vector that Slurm will execute. It cannot grow; see evict/prepend.h. */
+/* ARGV is the very vector that Slurm will execute. It cannot grow; see sys/prepend.h. */
 static int prepend(const struct wrapper *wrapper, spank_t spank, char **argv)
 {
 	struct record record;

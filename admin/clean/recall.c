@@ -5,7 +5,6 @@
 #include "admin/history/lines.h"
 #include "admin/history/logs.h"
 #include "ledger/state.h"
-#include "sys/text.h"
 
 struct search {
 	struct query query;

@@ -4,9 +4,11 @@
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "sys/scope.h"
 #include "sys/text.h"
 
 static bool is_set(const char *variable)

@@ -2,14 +2,16 @@
 
 #include <errno.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "evict/eviction.h"
 #include "evict/mpi/environment.h"
 #include "evict/mpi/trace.h"
 #include "sys/log.h"
-#include "sys/scope.h"
 #include "sys/units.h"
 
 #define FOLDER_VARIABLE "TIDYNODE_MPIRUN_FOLDER"

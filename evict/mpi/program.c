@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "evict/mpi/copy.h"
-#include "sys/scope.h"
 #include "sys/text.h"
 
 static bool is_executable(const char *path)

@@ -1,10 +1,11 @@
 #include "evict/mpi/request.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "sys/log.h"
-#include "sys/scope.h"
 
 enum {
 	RANKS_PER_SLOT_MAX = 1000,

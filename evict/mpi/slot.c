@@ -12,7 +12,6 @@
 #include "evict/mpi/launch.h"
 #include "sys/log.h"
 #include "sys/scope.h"
-#include "sys/units.h"
 
 enum {
 	KILLING_MS = 1000,

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "sys/array.h"
 #include "sys/child.h"
-#include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/units.h"
 

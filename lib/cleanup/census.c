@@ -1,6 +1,7 @@
 #include "cleanup/census.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,7 +11,6 @@
 #include "sweep/cgroup.h"
 #include "sys/array.h"
 #include "sys/proc.h"
-#include "sys/scope.h"
 
 struct survey {
 	const struct pass *pass;

@@ -1,13 +1,14 @@
 #include "cleanup/handover.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "ledger/requeue.h"
 #include "slurm/plugstack.h"
-#include "sys/scope.h"
 #include "sys/units.h"
 
 _Static_assert((int)CONFIG_MAX_JOB_NAMES == SETUP_MAX_NAMES, "a record holds what is configured");

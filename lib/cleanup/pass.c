@@ -48,14 +48,6 @@ bool pass_has_scope(const struct pass *pass, enum config_scope scope)
 	return pass->config->scopes & (unsigned int)scope;
 }
 
-bool fault_is_known(const char *cause)
-{
-	auto_faults struct faults faults = { 0 };
-
-	(void)faults_load(&faults);
-	return faults_find(&faults, cause) != NULL;
-}
-
 void pass_fault(struct pass *pass, const char *cause, const char *text)
 {
 	char fitted[FAULT_TEXT_MAX];

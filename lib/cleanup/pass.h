@@ -65,6 +65,3 @@ void pass_report(struct pass *pass);
 void pass_count(struct pass *pass);
 
 void pass_close(struct pass *pass);
-
-/* Whether the fault CAUSE is on record. */
-bool fault_is_known(const char *cause);

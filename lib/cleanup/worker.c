@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "drain/fault.h"
 #include "sys/child.h"
 
 enum {

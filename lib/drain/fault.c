@@ -69,18 +69,12 @@ int fault_clear(const char *cause)
 	return store_remove(SHELF, cause);
 }
 
-int fault_clear_all(const char *prefix)
+bool fault_is_known(const char *cause)
 {
 	auto_faults struct faults faults = { 0 };
-	int first_error = faults_load(&faults);
 
-	for (size_t i = 0; i < faults.count; i++) {
-		const char *cause = faults.items[i].cause;
-		int rc = text_after(cause, prefix) ? fault_clear(cause) : 0;
-		if (first_error == 0)
-			first_error = rc;
-	}
-	return first_error;
+	(void)faults_load(&faults);
+	return faults_find(&faults, cause) != NULL;
 }
 
 static int add(struct faults *faults, const char *cause, const char *text, int64_t since_ms)

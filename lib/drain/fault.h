@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,8 +38,8 @@ int fault_set(const char *cause, const char *format, ...) printf_like(2);
 /* Returns 0 also if there was no such fault. */
 int fault_clear(const char *cause);
 
-/* Clear every fault whose cause starts with PREFIX, such as "job.812.". */
-int fault_clear_all(const char *prefix);
+/* Whether the fault CAUSE is on record. */
+bool fault_is_known(const char *cause);
 
 /*
  * Fill FAULTS, which starts zeroed. After an error it holds those that were found. A record that

@@ -1,10 +1,10 @@
 /* link: a network interface is up, and fast enough. */
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "health/probe.h"
-#include "sys/scope.h"
 #include "sys/units.h"
 
 #define NET "/sys/class/net"

@@ -3,14 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "drain/drain.h"
 #include "health/health.h"
 #include "hook/environment.h"
 #include "sys/log.h"
-#include "sys/scope.h"
 
 static enum hook_exit answer_arguments(const struct hook *hook, const char *argument)
 {

@@ -263,8 +263,3 @@ const char *slurmconf_user(const struct slurmconf *conf)
 {
 	return slurmconf_get(conf, "SlurmUser") ?: "root";
 }
-
-const char *slurmconf_proctrack(const struct slurmconf *conf)
-{
-	return slurmconf_get(conf, "ProctrackType") ?: "proctrack/cgroup";
-}

@@ -45,6 +45,5 @@ bool slurmconf_prolog_at_alloc(const struct slurmconf *conf);
 /* SlurmdSpoolDir of NODE, with %n and %h expanded. Returns 0 or -ENAMETOOLONG. */
 int slurmconf_spool_dir(const struct slurmconf *conf, const char *node, char *path, size_t size);
 
-/* These two give Slurm's default where the key is not set. */
+/* SlurmUser, or Slurm's default where that is not set. */
 const char *slurmconf_user(const struct slurmconf *conf);
-const char *slurmconf_proctrack(const struct slurmconf *conf);

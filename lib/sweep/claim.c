@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "sweep/mount.h"
 #include "sys/file.h"
-#include "sys/scope.h"
 #include "sys/text.h"
 
 enum {

@@ -48,7 +48,7 @@ static int send_to_syslog(int socket_type, const char *line)
 /* Not syslog(3), which waits for ever when the log daemon is stuck, as on a full disk. */
 static void write_syslog(const char *program, enum log_level level, const char *message)
 {
-	static const int priorities[] = { LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG };
+	static const int priorities[] = { LOG_ERR, LOG_WARNING, LOG_INFO };
 	char line[LINE_MAX_BYTES];
 
 	(void)text_format(line, sizeof(line), "<%d>%s[%d]: %s", LOG_DAEMON | priorities[level],

@@ -91,7 +91,6 @@ Test(slurmconf, has_slurms_defaults)
 	parse("");
 	cr_assert_not(slurmconf_prolog_at_alloc(&conf));
 	cr_assert_str_eq(slurmconf_user(&conf), "root");
-	cr_assert_str_eq(slurmconf_proctrack(&conf), "proctrack/cgroup");
 	cr_assert_eq(slurmconf_spool_dir(&conf, "n1", path, sizeof(path)), 0);
 	cr_assert_str_eq(path, "/var/spool/slurmd");
 }

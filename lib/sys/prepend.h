@@ -1,6 +1,6 @@
 /*
- * Before 23.11, Slurm lets a plugin replace a task's program but not add to its arguments. So the
- * plugin puts ours in a variable, as a record (sys/record.h) with one entry for each.
+ * Arguments for a program whose caller can name it but cannot add to its command line. They travel
+ * in a variable, as a record (sys/record.h) with one entry for each.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "evict/prepend.h"
+#include "sys/prepend.h"
 
 #include <errno.h>
 #include <stdlib.h>
