@@ -13,8 +13,7 @@ enum {
 	PATIENCE_MS = 120 * 1000, /* the Prolog has a deadline of its own */
 };
 
-/* Returns its pid or -errno. slurmstepd blocks most signals, and its children would inherit that.
- */
+/* Returns its pid or -errno. slurmstepd blocks most signals, which a child would inherit. */
 static pid_t start_prolog(char *const environment[])
 {
 	posix_spawnattr_t attributes;

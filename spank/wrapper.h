@@ -1,5 +1,4 @@
-/* Have Slurm run tidynode-evict in place of a task's program, in the way that its release allows.
- */
+/* Have Slurm run tidynode-evict in place of a task's program, as its release allows. */
 #pragma once
 
 #include <limits.h>

@@ -68,8 +68,7 @@ static bool find_symbol(int fd, const ElfW(Ehdr) * header, ElfW(Sym) * symbol)
 	return false;
 }
 
-/* dlopen() cannot do this: a plugin is bound at once, to symbols that only Slurm's programs have.
- */
+/* Not dlopen(): a plugin is bound at once, to symbols that only Slurm's programs have. */
 int release_of_plugin(const char *path)
 {
 	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

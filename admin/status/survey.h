@@ -5,6 +5,5 @@
 
 #include "cleanup/pass.h"
 
-/* A new reference, or NULL without memory. It changes nothing and makes no call to the controller.
- */
+/* A new reference, or NULL without memory. It changes nothing and never calls the controller. */
 json_t *survey_take(const struct pass *pass);

@@ -128,8 +128,7 @@ static _Noreturn void become_daemon(const struct scratch *scratch, const struct 
 	set(ALWAYS, "", "TMPDIR", scratch->path);
 	set(ALWAYS, "", SCRATCH_VARIABLE, scratch->path);
 	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", scratch->path);
-	/* Or Hydra describes the host in a file in /tmp, which it leaves behind if the job fails.
-	 */
+	/* Or Hydra describes the host in a file in /tmp, which stays if the job fails. */
 	set(UNLESS_SET, "", "HWLOC_XMLFILE", "");
 	descriptors_close_from(STDERR_FILENO + 1);
 	_exit(handover_serve(notes, slot));

@@ -1,5 +1,4 @@
-/* One slot's wrapper at work: a member of the gang of slots, and the parent of all that MPI runs.
- */
+/* One slot's wrapper: a member of the gang of slots, and the parent of all that MPI runs. */
 #pragma once
 
 #include <signal.h>

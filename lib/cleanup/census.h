@@ -1,5 +1,4 @@
-/* The jobs on this node, by the ledger, the cgroups, the step daemons and, if asked, the
- * controller. */
+/* The jobs here, by the ledger, the cgroups, the step daemons and, if asked, the controller. */
 #pragma once
 
 #include "cleanup/pass.h"

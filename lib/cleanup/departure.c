@@ -48,8 +48,7 @@ void departure_pay(struct pass *pass, struct debt *debt)
 	struct job *job = &debt->job;
 
 	job_scope(pass, job);
-	/* Before we look: of Epilogs that end together, at least one then finds all others past
-	 * this. */
+	/* Before we look, so that of Epilogs that end together one finds all others past this. */
 	departure_note(pass, job, JOB_ENDED);
 	if (job->duties & DUTY_OWNER) {
 		int user_rc = user_scope(pass, job);
@@ -123,8 +122,7 @@ static bool end_in_ledger(struct pass *pass, struct job *job)
 	if (search.found)
 		return true;
 
-	/* No Prolog ran, or this is a second Epilog, which must not take scratch that is being
-	 * kept. */
+	/* No Prolog ran, or this is a second Epilog, which must not take kept scratch. */
 	pass->prolog_missed = true;
 	(void)mark_clear(MARK_MATCHED);
 	(void)debt_each_of_job(job->id, recall_debt, &search);

@@ -37,8 +37,7 @@ static int add_keep(struct folder *folder, char *glob)
 	return slot ? 0 : -ENOMEM;
 }
 
-/* Scratch may lie in a swept folder. It is the job scope's, which may have been asked to keep it.
- */
+/* Scratch may lie in a swept folder. It is the job scope's, which may have to keep it. */
 static int keep_scratch(struct folder *folder, const struct job *job)
 {
 	const char *below = text_after(job->scratch, folder->config->head.title);

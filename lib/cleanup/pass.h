@@ -1,5 +1,4 @@
-/* One piece of work with one deadline and one event: a hook, an owed cleanup, a round of the
- * reaper. */
+/* Work with one deadline and one event: a hook, an owed cleanup, a round of the reaper. */
 #pragma once
 
 #include "cleanup/site.h"

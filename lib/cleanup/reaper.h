@@ -1,5 +1,4 @@
-/* The one background process that empties the trashes, so that a hook need not wait for the disk.
- */
+/* The one background process that empties the trashes, so that no hook waits for the disk. */
 #pragma once
 
 #include "cleanup/pass.h"

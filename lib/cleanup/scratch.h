@@ -1,5 +1,4 @@
-/* A job's scratch folder. Both calls run a worker, return as it does, and explain a failure in WHY.
- */
+/* A job's scratch folder. A call that takes WHY runs a worker, and explains a failure there. */
 #pragma once
 
 #include "cleanup/worker.h"

@@ -5,10 +5,9 @@
 #include "cleanup/records.h"
 
 /*
- * Pay the debts that are due, deciding afresh who is present.
- * Each debt has an event of its own; a new fault is passed on to PASS. In an Epilog this takes a
- * few seconds at most, and leaves failed actions and set-ups to the next check. Returns how many
- * debts were paid.
+ * Pay the debts that are due, deciding afresh who is present. Each debt has an event of its own; a
+ * new fault is passed on to PASS. In an Epilog this takes a few seconds at most, and leaves failed
+ * actions and set-ups to the next check. Returns how many debts were paid.
  */
 unsigned int settle_debts(struct pass *pass);
 

@@ -1,5 +1,4 @@
-/* Work outside Slurm: HTCondor's jobs, protected cgroups and, with logins = keep, login sessions.
- */
+/* Work outside Slurm: HTCondor's jobs, protected cgroups and, with logins = keep, logins. */
 #pragma once
 
 #include "cleanup/presence.h"

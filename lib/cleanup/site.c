@@ -47,8 +47,7 @@ static void *read_in_thread(void *data)
 	return NULL;
 }
 
-/* Many sites keep slurm.conf on NFS. A thread that is stuck there keeps its memory, and ends with
- * us. */
+/* slurm.conf is often on NFS. A thread that is stuck there keeps its memory, and ends with us. */
 static int read_slurmconf(struct site *site)
 {
 	struct reading *reading = calloc(1, sizeof(*reading));
@@ -70,8 +69,7 @@ static int read_slurmconf(struct site *site)
 
 int site_open(struct site *site)
 {
-	/* Setting up an arena costs a thread more than reading a file or sweeping a clean folder.
-	 */
+	/* A new arena costs a thread more than reading a file or sweeping a clean folder. */
 	(void)mallopt(M_ARENA_MAX, 1);
 	site->config_valid = config_load(NULL, &site->config, &site->config_error) == 0;
 	int rc = site->config_valid ? 0 : fall_back(&site->config);

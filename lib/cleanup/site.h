@@ -14,8 +14,7 @@ struct site {
 	struct node node;
 	struct slurmconf slurmconf;
 	int slurmconf_error;	    /* 0 or -errno */
-	char controller_error[256]; /* once it has failed, this program does not wait for it again
-				     */
+	char controller_error[256]; /* once it has failed, it is not asked again */
 };
 
 #define auto_site __attribute__((cleanup(site_close)))

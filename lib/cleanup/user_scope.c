@@ -19,8 +19,7 @@ struct visit {
 	struct worker worker;
 };
 
-/* Whether a process in the cgroup NAME is left to its job: a live one, or one with a job scope due.
- */
+/* Whether a process in the cgroup NAME is left to its job: a live one, or one still to clean. */
 static bool belongs_to_job(const struct vacancy *vacancy, const struct cgroup_name *name)
 {
 	const struct resident *resident = census_find(&vacancy->census, name->job_id, name->sluid);

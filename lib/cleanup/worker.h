@@ -11,8 +11,7 @@ struct worker {
 	int (*work)(struct sweep *sweep, void *data);
 	bool (*must_give_way)(void *data); /* or NULL; the parent asks as the work goes on */
 	void *data;
-	struct process_waits
-		waits; /* for work that ends processes; set by worker_end_processes() */
+	struct process_waits waits; /* set by worker_end_processes(), for its work */
 };
 
 /*

@@ -116,8 +116,7 @@ struct config_check {
 	unsigned when; /* enum config_when bits */
 	const char *nodes;
 	int64_t timeout_ms;
-	unsigned failures; /* in a row, at least 1; for periodic runs, since a hook acts on the
-			      first */
+	unsigned failures; /* of periodic runs in a row, at least 1; a hook acts on the first */
 	enum config_on_failure on_failure;
 	union {
 		struct {
@@ -155,8 +154,7 @@ struct config_check {
 			bool held_only_by_jobs;
 		} device;
 		struct {
-			struct config_list
-				run; /* as in an action, but the program may be missing */
+			struct config_list run; /* as in an action, but it may be missing */
 		} command;
 	};
 };

@@ -50,8 +50,7 @@ struct job {
 	char user[JOB_USER_MAX];   /* "" if unknown */
 	char sluid[JOB_SLUID_MAX]; /* "" before Slurm 25.11 */
 	enum job_state state;
-	bool damaged;	  /* its record could not be read, so only id, generation, uid and state are
-			     known */
+	bool damaged;	  /* an unreadable record: only id, generation, uid and state are known */
 	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
 	unsigned int duties;
 	char scratch[PATH_MAX]; /* "" for none */

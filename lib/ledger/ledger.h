@@ -18,8 +18,7 @@ struct ledger_name {
 	enum job_state state;
 };
 
-/* Write JOB's record, or replace it. While its state changes, a reader may see it twice or not at
- * all. */
+/* Write or replace JOB's record. While its state changes, a reader may see it twice or never. */
 int ledger_put(const struct job *job);
 int ledger_remove(const struct job *job);
 

@@ -25,8 +25,7 @@ struct policy {
 	 * at the top, below which all goes.
 	 */
 	const struct uid_set *uids;
-	/* By owner: globs for names that stay, a folder with all in it. Ends with NULL; optional.
-	 */
+	/* By owner: globs for names that stay, a folder whole. Optional; ends with NULL. */
 	char *const *keep;
 	/* By owner: all groups of the user. If NULL, they may be in any. */
 	const gid_t *groups;

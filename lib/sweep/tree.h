@@ -16,7 +16,6 @@
 /* Apply POLICY to all that is in ROOT. ROOT itself stays. */
 int tree_sweep(struct sweep *sweep, const struct place *root, const struct policy *policy);
 
-/* Apply POLICY to the entry NAME of PARENT and all that is in it. It need not exist. NULL means
- * each. */
+/* Apply POLICY to PARENT's entry NAME, if it exists, and all in it. NULL means each entry. */
 int tree_sweep_entry(struct sweep *sweep, const struct place *parent, const char *name,
 		     const struct policy *policy);

@@ -1,5 +1,4 @@
-/* Growing arrays: a pointer that starts as NULL and a count that starts as 0. Release with free().
- */
+/* Growing arrays: a pointer that starts as NULL, a count that starts as 0. Release with free(). */
 #pragma once
 
 #include <stddef.h>

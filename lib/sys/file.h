@@ -12,8 +12,7 @@
 /* Read a file into BUFFER. Returns its length, or -EFBIG when it and a NUL do not fit. */
 ssize_t file_read(int dir_fd, const char *name, char *buffer, size_t size);
 
-/* Read a file of up to MAX_BYTES into *TEXT, which the caller frees. Returns its length, or -EFBIG.
- */
+/* Read up to MAX_BYTES into *TEXT, which the caller frees. Returns the length, or -EFBIG. */
 ssize_t file_load(int dir_fd, const char *name, size_t max_bytes, char **text);
 ssize_t file_load_fd(int fd, size_t max_bytes, char **text);
 
