@@ -44,10 +44,13 @@ static const struct option long_options[] = {
 
 static void print_help(void)
 {
-	printf("Usage: tidynode-evict [OPTIONS] [--] COMMAND [ARG...]\n"
+	printf("Usage: tidynode-evict [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	       "       tidynode-evict --status DIR [--job NAME] [--json]\n"
 	       "       tidynode-evict --request DIR [--job NAME]\n"
-	       "Run COMMAND, and turn an eviction into one checkpoint and a rerun.\n\n"
+	       "Run COMMAND, and turn an eviction into one checkpoint and a rerun.\n"
+	       "\n"
+	       "Options:\n"
+	       "      --before-limit DURATION    evict this long before the job's end time\n"
 	       "%s"
 	       "      --evicted-exit CODE        exit code after an eviction (default 85)\n"
 	       "      --job NAME                 the job's name (default: the scheduler's)\n"
@@ -56,8 +59,10 @@ static void print_help(void)
 	       "      --status DIR               print the members of the gangs in DIR\n"
 	       "      --json                     print them as JSON, a line for each gang\n"
 	       "      --request DIR              evict the job in DIR\n"
-	       "  -h, --help                     print this text\n"
-	       "      --version                  print the version\n",
+	       "  -h, --help                     print this help\n"
+	       "      --version                  print the version\n"
+	       "\n"
+	       "See tidynode-evict(1).\n",
 	       evict_options_help);
 }
 

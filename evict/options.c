@@ -21,7 +21,6 @@ enum {
 
 const char evict_options_help[] =
 	"      --on SIG,...               signals that evict (default TERM)\n"
-	"      --before-limit DURATION    evict this long before the job's end time\n"
 	"      --signal SIG               the checkpoint signal (default USR1)\n"
 	"      --target auto|child|group  who gets it (default auto)\n"
 	"      --checkpoint-command CMD   run CMD with sh instead of sending the signal\n"

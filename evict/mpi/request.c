@@ -41,20 +41,22 @@ void request_print_help(void)
 	       "Run an MPI program over the slots of an HTCondor job in the parallel universe, and\n"
 	       "turn an eviction into one checkpoint. CONDOR_MPI_PATH names the MPI installation.\n"
 	       "\n"
-	       "  -v, --verbose                say what is being done, on standard output\n"
-	       "  -d, --debug                  say more\n"
-	       "  -s, --stdout FILE            append mpirun's standard output to FILE\n"
-	       "  -e, --stderr FILE            append mpirun's standard error to FILE\n"
-	       "  -l, --ld-libs PATH           put PATH before every rank's LD_LIBRARY_PATH\n"
-	       "  -k, --keep-logs              at exit, copy *out and *err to a dated folder\n"
-	       "      --mpirun-arg WORD        pass one word to mpirun; may be repeated\n"
-	       "      --ranks-per-slot N       run N ranks in each slot (1)\n"
-	       "      --signal-ranks all|one   which ranks get the checkpoint signal (all)\n"
-	       "  -h, --help, --version\n"
+	       "Options:\n"
+	       "  -v, --verbose                  say what is being done, on standard output\n"
+	       "  -d, --debug                    say more\n"
+	       "  -s, --stdout FILE              append mpirun's standard output to FILE\n"
+	       "  -e, --stderr FILE              append mpirun's standard error to FILE\n"
+	       "  -l, --ld-libs PATH             put PATH before every rank's LD_LIBRARY_PATH\n"
+	       "  -k, --keep-logs                at exit, copy *out and *err to a dated folder\n"
+	       "      --mpirun-arg WORD          pass one word to mpirun; may be repeated\n"
+	       "      --ranks-per-slot N         run N ranks in each slot (default 1)\n"
+	       "  -h, --help                     print this help\n"
+	       "      --version                  print the version\n"
 	       "\n"
 	       "Eviction:\n"
+	       "      --signal-ranks all|one     which ranks get the signal (default all)\n"
 	       "%s"
-	       "      --evicted-exit CODE      exit with CODE after an eviction (143)\n"
+	       "      --evicted-exit CODE        exit code after an eviction (default 143)\n"
 	       "\n"
 	       "See tidynode-mpirun(1).\n",
 	       evict_options_help);
@@ -63,7 +65,7 @@ void request_print_help(void)
 static int parse_signal_ranks(enum signal_ranks *ranks, const char *value)
 {
 	if (strcmp(value, "all") != 0 && strcmp(value, "one") != 0) {
-		log_error("--signal-ranks takes all or one, not \"%s\"", ESCAPED(value));
+		log_error("--signal-ranks: '%s' is not all or one", ESCAPED(value));
 		return -EINVAL;
 	}
 	*ranks = strcmp(value, "all") == 0 ? SIGNAL_ALL_RANKS : SIGNAL_ONE_RANK;

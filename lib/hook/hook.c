@@ -20,7 +20,7 @@ static enum hook_exit answer_arguments(const struct hook *hook, const char *argu
 		return HOOK_OK;
 	}
 	if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
-		(void)printf("Usage: %s [--help] [--version]\n\n%s\n"
+		(void)printf("Usage: %s [--help] [--version]\n%s\n\n"
 			     "slurmd starts it, with the job in its environment. See %s(8).\n",
 			     hook->program, hook->purpose, hook->program);
 		return HOOK_OK;
