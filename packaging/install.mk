@@ -22,6 +22,7 @@ node_texts := \
 	conf/tidynode-completion.bash:$(completiondir)/tidynode
 node_settings := conf/tidynode.conf:$(sysconfdir)/tidynode/tidynode.conf \
 	conf/tidynode.logrotate:$(sysconfdir)/logrotate.d/tidynode
+node_folders := $(sysconfdir)/tidynode/conf.d $(sysconfdir)/tidynode
 
 plugin_libraries := $(call into,$(plugindir),$(PLUGIN))
 plugin_texts := $(call manuals,spank_tidynode.8) $(call into,$(pkgdatadir),conf/plugstack.conf) \
@@ -32,6 +33,7 @@ wrappers_texts := $(call manuals,tidynode-evict.1 tidynode-mpirun.1) \
 	$(call into,$(examplesdir),$(filter-out %__pycache__,$(wildcard conf/examples/*)))
 wrappers_links := tidynode-mpirun:$(bindir)/condor_mpirun \
 	tidynode-mpirun.1:$(mandir)/man1/condor_mpirun.1
+wrappers_folders := $(examplesdir)
 
 # Texts are written for the default paths, and installed with the real ones.
 relocated = sed -e 's|/usr/local/sbin/|$(sbindir)/|g' -e 's|/usr/local/bin/|$(bindir)/|g' \
@@ -67,11 +69,10 @@ $(PARTS:%=install-%): install-%: %
 
 install-node: configuration-folder
 configuration-folder:
-	install -d -m 755 $(DESTDIR)$(sysconfdir)/tidynode $(DESTDIR)$(sysconfdir)/tidynode/conf.d
+	install -d -m 755 $(addprefix $(DESTDIR),$(node_folders))
 
 # What the site has changed stays, and so do the state and the logs.
 $(PARTS:%=uninstall-%): uninstall-%:
 	$(call each,$($*_programs) $($*_libraries) $($*_texts) $($*_links),remove)
 	@$(call each,$($*_settings),remove_if_unchanged)
-	@rmdir $(addprefix $(DESTDIR),$(examplesdir) $(pkgdatadir) \
-		$(sysconfdir)/tidynode/conf.d $(sysconfdir)/tidynode) 2>/dev/null || true
+	@rmdir $(addprefix $(DESTDIR),$($*_folders) $(pkgdatadir)) 2>/dev/null || true

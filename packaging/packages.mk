@@ -1,7 +1,7 @@
 # make dist, make deb and make rpm. The packages are built from the tarball, into $(BUILD)/packages.
 
 DIST := tidynode-$(VERSION)
-DIST_FILES := .ci .clang-format .clang-tidy LICENSE Makefile README.md \
+DIST_FILES := .ci .clang-format .clang-tidy .shellcheckrc LICENSE Makefile README.md \
 	admin conf docs epilog evict lib man packaging prolog spank tests
 PACKAGES := $(BUILD)/packages
 

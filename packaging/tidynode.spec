@@ -49,7 +49,10 @@ Slurm.
 %files
 %license LICENSE
 %doc README.md docs
-%{_sbindir}/tidynode*
+%{_sbindir}/tidynode
+%{_sbindir}/tidynode-check
+%{_sbindir}/tidynode-epilog
+%{_sbindir}/tidynode-prolog
 %dir %{_sysconfdir}/tidynode
 %dir %{_sysconfdir}/tidynode/conf.d
 %config(noreplace) %{_sysconfdir}/tidynode/tidynode.conf
@@ -72,7 +75,9 @@ Slurm.
 
 %files wrappers
 %license LICENSE
-%{_bindir}/*
+%{_bindir}/condor_mpirun
+%{_bindir}/tidynode-evict
+%{_bindir}/tidynode-mpirun
 %dir %{_datadir}/tidynode
 %{_datadir}/tidynode/examples
 %{_mandir}/man1/*
