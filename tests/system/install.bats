@@ -83,6 +83,7 @@ unpack() {
 	configure n1 <<<'mode = enforce'
 
 	run on n1 tidynode doctor --json
+	assert_line --regexp '^\['
 	refute_output --regexp 'slurm\.conf'
 }
 
