@@ -39,7 +39,7 @@ static int save(const struct walk *walk, const char *path)
 	char draft[80];
 
 	snprintf(draft, sizeof(draft), "%s.new", path);
-	FILE *file = fopen(draft, "wb");
+	FILE *file = fopen(draft, "wbe");
 	if (!file || fwrite(walk, sizeof(*walk), 1, file) != 1 || fflush(file) != 0 ||
 	    fsync(fileno(file)) != 0 || fclose(file) != 0 || rename(draft, path) != 0) {
 		perror(draft);
@@ -50,7 +50,7 @@ static int save(const struct walk *walk, const char *path)
 
 static void resume(struct walk *walk, const char *path)
 {
-	FILE *file = fopen(path, "rb");
+	FILE *file = fopen(path, "rbe");
 
 	if (file && (fread(walk, sizeof(*walk), 1, file) != 1 || fclose(file) != 0)) {
 		fprintf(stderr, "%s is damaged\n", path);

@@ -60,8 +60,9 @@ enum shelter shelter_of_cgroups(const struct config *config, char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));) {
 		const char *path = strstr(line, ":/");
-		if (!path++)
+		if (!path)
 			continue;
+		path++;
 		if (is_protected(config, path))
 			return SHELTER_CGROUP;
 		if (config->logins == CONFIG_LOGINS_KEEP &&

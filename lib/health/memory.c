@@ -17,7 +17,7 @@ static int read_memory(const struct probe *probe, struct meminfo *memory)
 
 static void run(struct probe *probe)
 {
-	struct meminfo memory;
+	struct meminfo memory = { 0 };
 	int rc = read_memory(probe, &memory);
 	if (rc < 0) {
 		probe_fail(probe, "cannot read /proc/meminfo: %s", strerror(-rc));

@@ -12,7 +12,7 @@ assert_lintian_clean() {
 }
 
 setup() {
-	cd "$CHECKOUT"
+	cd "$CHECKOUT" || return
 	work=$(mktemp -d /var/tmp/tidynode-packages.XXXXXX)
 }
 

@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -51,7 +52,7 @@ Test(evict_target, finds_and_ends_a_daemon_with_and_without_the_kernels_list_of_
 	int ready[2];
 	char byte;
 
-	cr_assert(family_adopt_orphans() == 0 && pipe(ready) == 0);
+	cr_assert(family_adopt_orphans() == 0 && pipe2(ready, O_CLOEXEC) == 0);
 	pid_t child = fork();
 	if (child == 0) {
 		if (fork() == 0 && setsid() > 0)

@@ -78,7 +78,7 @@ static uint64_t reduce(uint64_t mine, MPI_Op operation)
 	MPI_Iallreduce(&mine, &all, 1, MPI_UINT64_T, operation, MPI_COMM_WORLD, &request);
 	while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
 		sleep_ms(2);
-	return all;
+	return all; // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test has completed it
 }
 
 static const char *state_name(int owner)
