@@ -9,6 +9,7 @@
 
 #include "sweep/mount.h"
 #include "sys/file.h"
+#include "sys/scope.h"
 #include "sys/text.h"
 
 enum {
@@ -41,7 +42,7 @@ static int adopt(const struct place *parent, const struct place *folder, const s
 
 static int try_claim(struct place *place, const char *name, const struct claim *claim)
 {
-	bool made = mkdirat(place->fd, name, S_IRWXU) == 0;
+	bool made = mkdirat(place->fd, name, claim->uid == 0 ? claim->mode : S_IRWXU) == 0;
 	if (!made && errno != EEXIST)
 		return -errno;
 
@@ -57,6 +58,15 @@ static int try_claim(struct place *place, const char *name, const struct claim *
 	if (claim->uid != 0)
 		folder.trusted = folder.sealed = false;
 	return place_copy(place, &folder);
+}
+
+bool claim_was_interrupted(const struct place *place, const char *name)
+{
+	auto_close int fd = mount_open_within(place->fd, name);
+	struct stat stat;
+
+	return fd >= 0 && fstat(fd, &stat) == 0 && stat.st_uid == 0 &&
+	       (stat.st_mode & ACCESSPERMS) == S_IRWXU && folder_is_empty(fd);
 }
 
 static int displace(const struct place *place, const char *name)

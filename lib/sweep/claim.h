@@ -17,3 +17,6 @@ struct claim {
  * may be a bystander's. Returns 0 or -errno.
  */
 int claim_folder(struct place *place, const char *name, const struct claim *claim);
+
+/* Whether NAME is what a claim for a user leaves if it is killed: root's, closed and empty. */
+bool claim_was_interrupted(const struct place *place, const char *name);

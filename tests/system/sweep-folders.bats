@@ -248,3 +248,13 @@ make_folder() {
 	assert_tree /home/alice inner precious
 	on n1 mountpoint /home/alice/inner
 }
+
+@test "folders that a killed Prolog had made, but not yet given away, are taken up" {
+	by root 'mkdir -m 700 /scratch/alice'
+	make_folder
+	assert_owner /scratch/alice 'alice 700'
+
+	by root "rmdir $JOB; mkdir -m 700 $JOB"
+	sweep discard alice "$JOB"
+	assert_tree /scratch/alice
+}
