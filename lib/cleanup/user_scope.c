@@ -17,6 +17,7 @@ struct visit {
 	struct vacancy vacancy; /* first, for vacancy_is_over() */
 	struct account account;
 	struct worker worker;
+	_Atomic int doubt; /* why a process was spared unjudged, which leaves it owed */
 };
 
 /* Whether a process in the cgroup NAME is left to its job: a live one, or one still to clean. */
@@ -30,24 +31,38 @@ static bool belongs_to_job(const struct vacancy *vacancy, const struct cgroup_na
 	       (resident->own || resident->ended_ms != RESIDENT_NEVER);
 }
 
-static bool spare(int proc_fd, void *data)
+/* Returns whether the process is somebody else's business, or -errno. */
+static int is_protected(const struct vacancy *vacancy, int proc_fd)
 {
-	const struct vacancy *vacancy = data;
 	struct cgroup_name name;
 
 	int place = cgroup_path_of_process(proc_fd, &name);
-	if (place < 0 || place == CGROUP_UNKNOWN ||
-	    (place == CGROUP_IN_JOB && belongs_to_job(vacancy, &name)))
+	if (place < 0)
+		return place;
+	if (place == CGROUP_UNKNOWN || (place == CGROUP_IN_JOB && belongs_to_job(vacancy, &name)))
 		return true;
-	return shelter_of(vacancy->pass->config, proc_fd) != SHELTER_NONE;
+
+	int shelter = shelter_of(vacancy->pass->config, proc_fd);
+	return shelter < 0 ? shelter : shelter != SHELTER_NONE;
+}
+
+static bool spare(int proc_fd, void *data)
+{
+	struct visit *visit = data;
+	int rc = is_protected(&visit->vacancy, proc_fd);
+
+	if (rc < 0 && rc != -ESRCH && rc != -ENOENT)
+		visit->doubt = rc;
+	return rc != 0;
 }
 
 static int end_processes(struct sweep *sweep, void *data)
 {
 	struct visit *visit = data;
+	int rc =
+		process_end_of_user(sweep, &visit->account.uids, visit->worker.waits, spare, visit);
 
-	return process_end_of_user(sweep, &visit->account.uids, visit->worker.waits, spare,
-				   &visit->vacancy);
+	return rc < 0 ? rc : visit->doubt;
 }
 
 static int remove_belongings(struct sweep *sweep, void *data)

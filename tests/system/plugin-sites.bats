@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=debian13
 # The plugin on clusters that are configured in other ways. Each test starts its own.
 
 load lib/common
@@ -34,6 +34,7 @@ assert_saves_once() {
 	refute_line 'next line'
 }
 
+# bats test_tags=host
 @test "job_container/tmpfs keeps its folders, and the plugin adds the rest" {
 	start_lab
 	mkdir -p "$LAB/shared/slurm" "$LAB/n1/scratch/n1" # Debian's Slurm adds the node to BasePath
@@ -49,6 +50,7 @@ assert_saves_once() {
 	assert_equal "$(holder "$job" /var/tmp)" ''
 }
 
+# bats test_tags=host
 @test "without cgroups or PrologFlags, and with the spool in /tmp, jobs are private and save" {
 	start_plugin_cluster n1 --proctrack linuxproc --prolog-flags '' --conf SlurmdSpoolDir=/tmp/spool
 	configure_nodes
@@ -58,7 +60,7 @@ assert_saves_once() {
 	assert_saves_once 'srun saver'
 }
 
-# bats test_tags=debian13,vm
+# bats test_tags=vm
 @test "with RunInJob and SignalChildrenProcesses, jobs are private, save, and are cleaned up" {
 	start_plugin_cluster n1 --prolog-flags Alloc,Contain,RunInJob \
 		--cgroup-conf SignalChildrenProcesses=yes
