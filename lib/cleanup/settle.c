@@ -168,6 +168,7 @@ struct upkeep settle_everything(struct pass *pass, enum records_mode mode)
 
 	upkeep.debts_paid = settle_debts(pass);
 	records_drop_ended(pass);
+	state_drop_drafts();
 	if (pass->site->config_valid)
 		age_scope_start(pass);
 	if (pass_may_destroy(pass)) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "sys/proc.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 
@@ -91,4 +92,27 @@ int state_each(const char *folder, int (*visit)(int dir_fd, const char *name, vo
 			break;
 	}
 	return rc;
+}
+
+static int drop_drafts_in(int parent_fd, const char *name, void *data)
+{
+	auto_closedir DIR *dir = folder_open(parent_fd, name);
+
+	(void)data;
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		pid_t writer = file_draft_writer(entry->d_name);
+		auto_close int proc_fd = writer > 0 ? proc_open(writer) : -1;
+		if (proc_fd == -ESRCH)
+			(void)unlinkat(dirfd(dir), entry->d_name, 0);
+	}
+	return 0;
+}
+
+void state_drop_drafts(void)
+{
+	static const char *const roots[] = { STATE_RUNTIME, STATE_LASTING };
+
+	for (size_t index = 0; index < ARRAY_SIZE(roots); index++)
+		if (state_each(roots[index], drop_drafts_in, NULL) == 0)
+			(void)drop_drafts_in(AT_FDCWD, roots[index], NULL);
 }

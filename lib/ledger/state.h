@@ -30,3 +30,6 @@ int state_remove(const char *folder, const char *name);
 /* Call VISIT for each file in FOLDER, if that exists. Stops at a nonzero result and returns it. */
 int state_each(const char *folder, int (*visit)(int dir_fd, const char *name, void *data),
 	       void *data);
+
+/* Remove the half-written files of programs that were killed. */
+void state_drop_drafts(void);

@@ -132,6 +132,14 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 	return durability == FILE_DURABLE && fsync(dir_fd) < 0 ? -errno : 0;
 }
 
+pid_t file_draft_writer(const char *name)
+{
+	char *end = NULL;
+	long pid = name[0] == '.' ? strtol(name + 1, &end, 10) : 0;
+
+	return pid > 0 && pid <= INT_MAX && *end == '.' ? (pid_t)pid : 0;
+}
+
 DIR *folder_open(int dir_fd, const char *name)
 {
 	auto_close int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -33,6 +33,9 @@ enum file_durability {
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, mode_t mode,
 		 enum file_durability durability);
 
+/* The process that file_replace() made NAME for, or 0 if it is no such temporary name. */
+pid_t file_draft_writer(const char *name);
+
 /* Open a folder for reading. Returns NULL with errno set. */
 DIR *folder_open(int dir_fd, const char *name);
 

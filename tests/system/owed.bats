@@ -193,3 +193,11 @@ add_to_scratch_as_it_goes() {
 	settle_debts
 	assert_mess gone work
 }
+
+@test "a check removes the half-written records of a killed hook, and not those of a live one" {
+	run_job alice n1 true
+	on n1 touch /run/tidynode/jobs/.{1,4194304}.draft
+
+	on n1 tidynode check
+	assert_equal "$(on n1 ls -A /run/tidynode/jobs)" .1.draft
+}
