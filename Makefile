@@ -11,9 +11,14 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 FUZZ_CC ?= clang
 
+SLURM_LIBDIRS := $(if $(SLURM_PREFIX),$(wildcard $(SLURM_PREFIX)/lib $(SLURM_PREFIX)/lib64))
+LIBSLURM := $(firstword $(wildcard $(SLURM_LIBDIRS:%=%/libslurm.so)) \
+	$(shell $(CC) -print-file-name=libslurm.so))
+LIBSLURM_SONAME := $(shell readelf -d $(LIBSLURM) 2>/dev/null | grep -o 'libslurm\.so[.0-9]*')
+
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTIDYNODE_VERSION='"$(VERSION)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' \
-	-DPLUGINDIR='"$(plugindir)"'
+	-DPLUGINDIR='"$(plugindir)"' -DLIBSLURM_SONAME='"$(or $(LIBSLURM_SONAME),libslurm.so)"'
 INCLUDES := -iquote lib -iquote . $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wmissing-prototypes \
 	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
@@ -25,9 +30,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 COMPILE := -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -MMD -MP
 HARDEN := $(FORTIFY) -fstack-protector-strong -fPIC -ffunction-sections
 LINK := -Wl,-z,relro,-z,now,--as-needed,--gc-sections
-SLURM_LIBDIRS := $(if $(SLURM_PREFIX),$(wildcard $(SLURM_PREFIX)/lib $(SLURM_PREFIX)/lib64))
-NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-L$(dir) -Xlinker -rpath=$(dir)) \
-	-lslurm -lcgroup -lconfuse -ljansson -lz -pthread
+NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-Xlinker -rpath=$(dir)) \
+	-lcgroup -lconfuse -ljansson -lz -ldl -pthread
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$1)))
 objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)

@@ -1,6 +1,5 @@
 #include "cleanup/departure.h"
 #include "cleanup/reaper.h"
-#include "cleanup/records.h"
 #include "cleanup/scope.h"
 #include "cleanup/settle.h"
 #include "hook/hook.h"
@@ -8,8 +7,7 @@
 static void clean_up(struct pass *pass, struct job *job)
 {
 	departure_run(pass, job);
-	(void)settle_debts(pass);
-	records_drop_ended(pass);
+	settle_after_job(pass);
 	reaper_wake(pass);
 	if (pass->site->config_valid)
 		age_scope_start(pass);

@@ -11,6 +11,9 @@ Summary:        Prolog, Epilog and health checks for Slurm nodes
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make jansson-devel libcgroup-devel libconfuse-devel slurm-devel zlib-devel
+# For libslurm, which is loaded at run time.
+Requires:       slurm >= %{slurm_release}
+Requires:       slurm < %{slurm_release}.99
 
 %description
 After a job, tidynode removes the processes, IPC objects and files that it left

@@ -134,7 +134,7 @@ static int settle_one(const struct debt *stored, void *data)
 	return 0;
 }
 
-unsigned int settle_debts(struct pass *pass)
+static unsigned int settle_debts(struct pass *pass)
 {
 	struct settlement settlement = { .pass = pass, .deadline = pass->deadline };
 
@@ -145,6 +145,17 @@ unsigned int settle_debts(struct pass *pass)
 	if (pass_may_destroy(pass))
 		(void)debt_each_due(settle_one, &settlement);
 	return settlement.paid;
+}
+
+void settle_after_job(struct pass *pass)
+{
+	/* One at a time, or each of many Epilogs would look at the debts of all the others. */
+	auto_close int lock = lock_take("settle", LOCK_EXCLUSIVE, deadline_in(0));
+	if (lock == -ETIMEDOUT)
+		return;
+
+	(void)settle_debts(pass);
+	records_drop_ended(pass);
 }
 
 /* So that one check can both see the cause gone and lift the drain. */

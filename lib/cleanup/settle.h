@@ -5,11 +5,11 @@
 #include "cleanup/records.h"
 
 /*
- * Pay the debts that are due, deciding afresh who is present. Each debt has an event of its own; a
- * new fault is passed on to PASS. In an Epilog this takes a few seconds at most, and leaves failed
- * actions and set-ups to the next check. Returns how many debts were paid.
+ * An Epilog's share: for a few seconds at most, pay the debts that are due, deciding afresh who is
+ * present. Each has an event of its own, and a new fault is passed on to PASS. Failed actions and
+ * set-ups are left to the next check.
  */
-unsigned int settle_debts(struct pass *pass);
+void settle_after_job(struct pass *pass);
 
 struct upkeep {
 	unsigned int lost_jobs;

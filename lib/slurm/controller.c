@@ -1,11 +1,11 @@
 #include "slurm/controller.h"
 
 #include <errno.h>
-#include <slurm/slurm.h>
 #include <string.h>
 
 #include "ledger/lock.h"
 #include "slurm/hostlist.h"
+#include "slurm/library.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/text.h"
@@ -43,15 +43,17 @@ static void exchange_freep(struct exchange **exchange)
 
 static int refused(struct exchange *exchange, int rc)
 {
+	int error = rc == SLURM_ERROR ? errno : rc;
+
 	(void)text_format(exchange->error, sizeof(exchange->error), "Slurm says: %s",
-			  slurm_strerror(rc == SLURM_ERROR ? errno : rc));
+			  LIBSLURM(slurm_strerror)(error));
 	return -ECOMM;
 }
 
 static int ask_state(struct exchange *exchange)
 {
 	node_info_msg_t *nodes = NULL;
-	int rc = slurm_load_node_single(&nodes, exchange->node.name, SHOW_ALL);
+	int rc = LIBSLURM(slurm_load_node_single)(&nodes, exchange->node.name, SHOW_ALL);
 	if (rc != SLURM_SUCCESS)
 		return refused(exchange, rc);
 
@@ -79,12 +81,12 @@ static int ask_update(struct exchange *exchange)
 	};
 	update_node_msg_t update;
 
-	slurm_init_update_node_msg(&update);
+	LIBSLURM(slurm_init_update_node_msg)(&update);
 	update.node_names = exchange->node.name;
 	update.node_state = states[exchange->change];
 	update.reason = (char *)exchange->new_reason;
 
-	int rc = slurm_update_node(&update);
+	int rc = LIBSLURM(slurm_update_node)(&update);
 	return rc == SLURM_SUCCESS ? 0 : refused(exchange, rc);
 }
 
@@ -114,9 +116,9 @@ static int ask_jobs(struct exchange *exchange)
 
 	slurm_conf_t *conf = NULL;
 	job_info_msg_t *jobs = NULL;
-	rc = slurm_load_ctl_conf(0, &conf);
+	rc = LIBSLURM(slurm_load_ctl_conf)(0, &conf);
 	if (rc == SLURM_SUCCESS)
-		rc = slurm_load_jobs(0, &jobs, SHOW_ALL | SHOW_LOCAL);
+		rc = LIBSLURM(slurm_load_jobs)(0, &jobs, SHOW_ALL | SHOW_LOCAL);
 	if (rc != SLURM_SUCCESS)
 		return refused(exchange, rc);
 
@@ -131,6 +133,12 @@ static int ask_in_child(void *data)
 	struct exchange *exchange = data;
 	const char *conf = exchange->node.conf;
 
+	const char *missing = library_load();
+	if (missing) {
+		(void)text_format(exchange->error, sizeof(exchange->error),
+				  "rebuild tidynode for this Slurm: %s", missing);
+		return -ELIBACC;
+	}
 	/* libslurm would wait a minute for the file. */
 	if (*conf && access(conf, R_OK) < 0) {
 		int error = errno;
@@ -141,7 +149,7 @@ static int ask_in_child(void *data)
 	/* Included files are looked for beside SLURM_CONF, whatever slurm_init() is given. */
 	if (*conf && setenv("SLURM_CONF", conf, 1) < 0)
 		return -errno;
-	slurm_init(NULL);
+	LIBSLURM(slurm_init)(NULL);
 	return exchange->ask(exchange);
 }
 

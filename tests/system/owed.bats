@@ -201,3 +201,13 @@ add_to_scratch_as_it_goes() {
 	on n1 tidynode check
 	assert_equal "$(on n1 ls -A /run/tidynode/jobs)" .1.draft
 }
+
+@test "without the libslurm that they were built for, the hooks run and say what is wrong" {
+	leave_mess alice work
+	run on n1 unshare --mount sh -ec "mount --bind /dev/null \$(realpath /usr/lib/*/libslurm.so)
+		hook prolog $UNKNOWN_JOB alice; hook epilog $UNKNOWN_JOB alice"
+
+	assert_success
+	assert_scope "$UNKNOWN_JOB" user owed 'rebuild tidynode.*libslurm'
+	assert_mess intact work
+}

@@ -25,6 +25,8 @@ teardown() {
 
 	run dpkg-deb --field "$work"/packages/tidynode-spank_*.deb Depends
 	assert_output --partial "slurm-wlm-basic-plugins (<< $(slurmd -V | grep -oP '\d+\.\d+(?=\.)').99)"
+	run dpkg-deb --field "$work"/packages/tidynode_*.deb Depends
+	assert_output --regexp 'libslurm[0-9]+'
 	run dpkg-deb --field "$work"/packages/tidynode-wrappers_*.deb Depends
 	assert_output --regexp '^libc6 [^,]*$'
 }
