@@ -9,7 +9,7 @@
 
 #include "evict/eviction.h"
 #include "evict/gang/lockdir.h"
-#include "sys/deadline.h"
+#include "sys/child.h"
 #include "sys/record.h"
 #include "sys/scope.h"
 #include "sys/text.h"
@@ -21,6 +21,15 @@ enum {
 	RECORD_VERSION = 1,
 	SHORTEST_PAUSE_MS = 4,
 	LONGEST_PAUSE_MS = 1000,
+	PATIENCE_MS = 3000,
+};
+
+/* For a child, so that a stalled file server cannot keep the wrapper. */
+struct errand {
+	const struct notes *notes;
+	enum note_kind kind;
+	int slot;
+	char *text;
 };
 
 static const char *const kind_names[] = {
@@ -138,10 +147,23 @@ static bool has_folder(const struct notes *notes)
 	return fd >= 0;
 }
 
+static int post_stop(void *data)
+{
+	const struct errand *errand = data;
+
+	if (!has_folder(errand->notes))
+		return -ENOENT;
+	return note_post(errand->notes, errand->kind, errand->slot, errand->text);
+}
+
 void note_post_stop(const struct notes *notes, int reason)
 {
-	if (notes->token != 0 && has_folder(notes))
-		(void)note_post_code(notes, NOTE_STOP, WHOLE_JOB, reason);
+	char text[16];
+
+	(void)text_format(text, sizeof(text), "%d", reason);
+	if (notes->token != 0)
+		(void)child_call(post_stop, &(struct errand){ notes, NOTE_STOP, WHOLE_JOB, text },
+				 deadline_in(PATIENCE_MS));
 }
 
 int note_await_stop(const struct notes *notes)
@@ -153,10 +175,36 @@ int note_await_stop(const struct notes *notes)
 	return MAX(reason, 0);
 }
 
+static int fetch(void *data)
+{
+	const struct errand *errand = data;
+
+	return read_and_close(note_open(errand->notes, errand->kind, errand->slot, O_RDONLY),
+			      errand->text);
+}
+
 int note_fetch(const struct notes *notes, enum note_kind kind, int slot,
 	       char text[static NOTE_TEXT_MAX])
 {
-	return read_and_close(note_open(notes, kind, slot, O_RDONLY), text);
+	char *shared = shared_alloc(NOTE_TEXT_MAX);
+	if (!shared)
+		return -ENOMEM;
+
+	int rc = child_call(fetch, &(struct errand){ notes, kind, slot, shared },
+			    deadline_in(PATIENCE_MS));
+	if (rc == 0)
+		rc = text_copy(text, NOTE_TEXT_MAX, shared);
+	shared_free(shared, NOTE_TEXT_MAX);
+	return rc;
+}
+
+static int post_if_first(void *data)
+{
+	const struct errand *errand = data;
+	int flags = O_WRONLY | O_CREAT | O_EXCL;
+
+	return write_and_close(note_open(errand->notes, errand->kind, errand->slot, flags),
+			       errand->text);
 }
 
 void note_ending(const struct notes *notes, enum note_kind kind, const char *who, int slot,
@@ -166,5 +214,6 @@ void note_ending(const struct notes *notes, enum note_kind kind, const char *who
 
 	(void)text_format(text, sizeof(text), "%s on slot %d (%s) %s", who, slot,
 			  eviction_here(EVICTION_NONE, slot).host, what);
-	(void)write_and_close(note_open(notes, kind, WHOLE_JOB, O_WRONLY | O_CREAT | O_EXCL), text);
+	(void)child_call(post_if_first, &(struct errand){ notes, kind, WHOLE_JOB, text },
+			 deadline_in(PATIENCE_MS));
 }

@@ -30,9 +30,8 @@ enum note_kind {
 	NOTE_CASUALTY,	 /* the first that may only have followed from another */
 };
 
+/* These two have no deadline: they are for a child that the wrapper ends with the job. */
 int note_post(const struct notes *notes, enum note_kind kind, int slot, const char *text);
-
-/* This has no deadline: it is for a child that the wrapper ends with the job. */
 int note_await(const struct notes *notes, enum note_kind kind, int slot,
 	       char text[static NOTE_TEXT_MAX]);
 
@@ -40,9 +39,11 @@ int note_await(const struct notes *notes, enum note_kind kind, int slot,
 int note_post_code(const struct notes *notes, enum note_kind kind, int slot, int code);
 int note_await_code(const struct notes *notes, enum note_kind kind, int slot);
 
-/* The same for NOTE_STOP, which may come before the folder. Waiting gives 0 on failure. */
-void note_post_stop(const struct notes *notes, int reason);
+/* The same for NOTE_STOP, which may come before the folder. It gives 0 on failure. */
 int note_await_stop(const struct notes *notes);
+
+/* This and those below give a stalled file server up after a few seconds. */
+void note_post_stop(const struct notes *notes, int reason);
 
 /* Look once. NFS may answer a second look from its memory of the first. */
 int note_fetch(const struct notes *notes, enum note_kind kind, int slot,

@@ -9,7 +9,12 @@
 #include <unistd.h>
 
 #include "evict/mpi/copy.h"
+#include "sys/child.h"
 #include "sys/text.h"
+
+enum {
+	REMOVAL_PATIENCE_MS = 1000
+};
 
 static bool is_executable(const char *path)
 {
@@ -53,15 +58,20 @@ int program_find(struct program *program, const char *name, const char *job)
 int program_make_copy(const struct program *program)
 {
 	/* An attempt that was killed may have left one. */
-	program_remove_copy(program);
+	(void)unlink(program->copy);
 
 	int rc = copy_file(program->path, AT_FDCWD, program->copy);
 	return rc == -EACCES || rc == -EROFS ? 0 : rc;
 }
 
+static int remove_file(void *path)
+{
+	return unlink(path) < 0 ? -errno : 0;
+}
+
 void program_remove_copy(const struct program *program)
 {
-	(void)unlink(program->copy);
+	(void)child_call(remove_file, (void *)program->copy, deadline_in(REMOVAL_PATIENCE_MS));
 }
 
 const char *program_to_run(const struct program *program)

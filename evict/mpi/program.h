@@ -22,6 +22,8 @@ int program_find(struct program *program, const char *name, const char *job);
 
 /* Make the copy, unless the user cannot write there, and so cannot rebuild. Returns 0 or -errno. */
 int program_make_copy(const struct program *program);
+
+/* It gives a stalled file server up after a second. */
 void program_remove_copy(const struct program *program);
 
 /* The copy if this host sees one, or else the original. */

@@ -179,6 +179,36 @@ as_first_attempt() {
 	assert_nothing_left n0 n1
 }
 
+# Whoever goes by the job's full path on n0 hangs from here on.
+stall_file_server() {
+	server=$(on n0 stuck-mount "$JOB")
+}
+
+mend_file_server() {
+	on n0 kill "$server"
+	on n0 umount --lazy --no-canonicalize "$JOB"
+}
+
+@test "a stalled file server does not keep a slot that is evicted during start-up" {
+	new_job
+	as_first_attempt
+	start_slot 0 mix --verbose
+	wait_until compgen -G '.mix.*' >/dev/null
+	stall_file_server
+	signal_slot TERM 0
+	assert_equal "$(exit_codes 0)" 143
+	mend_file_server
+}
+
+@test "nor one whose rank is killed" {
+	start_loners 0
+	stall_file_server
+	on n0 pkill -KILL --newest --exact tidynode-rank
+	assert_regex "$(exit_codes)" '^[1-9][0-9]* 0$'
+	assert_message 'the job .*'
+	mend_file_server
+}
+
 # Time enough for a loaded machine to show that it is alive.
 HEARTBEAT=(--heartbeat-timeout $((4 * LAB_PATIENCE)))
 
