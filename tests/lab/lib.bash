@@ -52,3 +52,12 @@ close_inherited_descriptors() {
 		((descriptor <= 2 || descriptor == 255)) || exec {descriptor}>&-
 	done
 }
+
+# download_with COMMAND...: quietly, and up to three times, as a mirror may drop a download.
+download_with() {
+	local output
+	for _ in 1 2 3; do
+		output=$("$@" 2>&1) && return
+	done
+	die "$1 failed:"$'\n'"$(tail -n 40 <<<"$output")"
+}

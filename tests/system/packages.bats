@@ -6,7 +6,8 @@ load lib/common
 
 # assert_lintian_clean FOLDER [COMMAND...]: COMMAND enters the release to build on.
 assert_lintian_clean() {
-	"${@:2}" make --silent deb BUILD="$1" >&2
+	run "${@:2}" make --silent deb BUILD="$1"
+	assert_success
 	run "${@:2}" sh -c 'lintian --fail-on error,warning "$0"/packages/*.changes' "$1"
 	assert_success
 }
