@@ -18,6 +18,10 @@ enum presence vacancy_claim(struct vacancy *vacancy, const struct pass *pass,
 {
 	vacancy->pass = pass;
 	vacancy->owner = owner;
+	/* Epilogs that all queued for the lock would find each other ended, and sweep in turn. */
+	if (pass->hook_job_id && presence_is_recorded(pass, subject_of(vacancy), vacancy->why))
+		return PRESENT_RECORDED;
+
 	vacancy->lock = lock_take(owner ? LOCK_USER(owner->uid) : LOCK_IDLE, LOCK_EXCLUSIVE,
 				  pass->deadline);
 	if (vacancy->lock < 0) {
@@ -50,7 +54,9 @@ int vacancy_defer(struct pass *pass, enum event_scope scope, struct debt *debt,
 {
 	if (presence == PRESENT_RECORDED) {
 		event_set_scope(&pass->event, scope, RESULT_SKIPPED, why);
-		pass_paid(pass, debt);
+		/* A hook may not have the lock, and that job may just have failed and owed it. */
+		if (!pass->hook_job_id)
+			pass_paid(pass, debt);
 		return 0;
 	}
 	event_set_scope(&pass->event, scope, RESULT_OWED, why);

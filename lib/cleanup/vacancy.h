@@ -17,7 +17,10 @@ struct vacancy {
 #define auto_vacancy __attribute__((cleanup(vacancy_release)))
 #define VACANCY_NONE ((struct vacancy){ .lock = -1 })
 
-/* Take the lock of OWNER's user, or the node's if that is NULL, and find out who is here. */
+/*
+ * Take the lock of OWNER's user, or the node's if that is NULL, and find out who is here. A hook
+ * that finds a recorded job does without the lock.
+ */
 enum presence vacancy_claim(struct vacancy *vacancy, const struct pass *pass,
 			    const struct job *owner);
 

@@ -45,6 +45,21 @@ logged() {
 	refute grep 'htons(6817)' "$LAB/shared/connections"
 }
 
+@test "an Epilog whose user has another job does not queue for the user's lock" {
+	run_hook n1 prolog "$UNKNOWN_JOB" alice
+	run_hook n1 prolog $((UNKNOWN_JOB + 1)) alice
+	holder=$(spawn root n1 python3 -c 'import fcntl, signal, sys
+fcntl.lockf(lock := open(sys.argv[1], "w"), fcntl.LOCK_EX)
+open("/shared/gate.locked", "w").close()
+signal.pause()' "/run/tidynode/locks/user.$(uid_of alice)")
+	wait_until exists n1 /shared/gate.locked
+
+	run_hook n1 epilog "$UNKNOWN_JOB" alice
+
+	on n1 kill "$holder"
+	assert_scope "$UNKNOWN_JOB" user skipped "job $((UNKNOWN_JOB + 1)) is here"
+}
+
 @test "each hook writes one event and one line of syslog" {
 	job=$(run_job alice n1 'head -c 65536 /dev/zero >/dev/shm/file; mkdir /tmp/folder; ipcmk -Q')
 	wait_until background_work_is_done
