@@ -73,8 +73,7 @@ enum shelter shelter_of_cgroups(const struct config *config, char *text)
 	return SHELTER_NONE;
 }
 
-static int shelter_of_process(const struct config *config, int proc_fd,
-			      const struct proc_status *status)
+int shelter_of(const struct config *config, int proc_fd, const struct proc_status *status)
 {
 	int shelter = shelter_of_ancestors(config, status);
 	if (shelter != SHELTER_NONE ||
@@ -86,14 +85,6 @@ static int shelter_of_process(const struct config *config, int proc_fd,
 	if (length < 0)
 		return length == -ENOENT ? SHELTER_NONE : (int)length;
 	return (int)shelter_of_cgroups(config, text);
-}
-
-int shelter_of(const struct config *config, int proc_fd)
-{
-	struct proc_status status;
-	int rc = proc_status_read(proc_fd, &status);
-
-	return rc < 0 ? rc : shelter_of_process(config, proc_fd, &status);
 }
 
 bool user_has_process(uid_t uid)
@@ -117,7 +108,7 @@ static int examine(const struct config *config, const struct job *owner, pid_t p
 	auto_close int proc_fd = proc_open(pid);
 	int rc = proc_fd < 0 ? proc_fd : proc_status_read(proc_fd, &status);
 	if (rc == 0 && (!owner || status.uid == owner->uid) && !proc_is_dead(&status))
-		rc = shelter_of_process(config, proc_fd, &status);
+		rc = shelter_of(config, proc_fd, &status);
 	if (rc < 0)
 		return rc == -ESRCH ? 0 : rc;
 	if (!places[rc])

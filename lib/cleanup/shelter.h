@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cleanup/presence.h"
+#include "sys/proc.h"
 
 enum shelter {
 	SHELTER_NONE,
@@ -12,7 +13,7 @@ enum shelter {
 };
 
 /* What shelters the process behind PROC_FD. Returns an enum shelter, or -errno. */
-int shelter_of(const struct config *config, int proc_fd);
+int shelter_of(const struct config *config, int proc_fd, const struct proc_status *status);
 
 /* What the lines of /proc/PID/cgroup in TEXT say, which it overwrites. Pure. */
 enum shelter shelter_of_cgroups(const struct config *config, char *text);

@@ -32,7 +32,8 @@ static bool belongs_to_job(const struct vacancy *vacancy, const struct cgroup_na
 }
 
 /* Returns whether the process is somebody else's business, or -errno. */
-static int is_protected(const struct vacancy *vacancy, int proc_fd)
+static int is_protected(const struct vacancy *vacancy, int proc_fd,
+			const struct proc_status *status)
 {
 	struct cgroup_name name;
 
@@ -42,14 +43,14 @@ static int is_protected(const struct vacancy *vacancy, int proc_fd)
 	if (place == CGROUP_UNKNOWN || (place == CGROUP_IN_JOB && belongs_to_job(vacancy, &name)))
 		return true;
 
-	int shelter = shelter_of(vacancy->pass->config, proc_fd);
+	int shelter = shelter_of(vacancy->pass->config, proc_fd, status);
 	return shelter < 0 ? shelter : shelter != SHELTER_NONE;
 }
 
-static bool spare(int proc_fd, void *data)
+static bool spare(int proc_fd, const struct proc_status *status, void *data)
 {
 	struct visit *visit = data;
-	int rc = is_protected(&visit->vacancy, proc_fd);
+	int rc = is_protected(&visit->vacancy, proc_fd, status);
 
 	if (rc < 0 && rc != -ESRCH && rc != -ENOENT)
 		visit->doubt = rc;
@@ -132,6 +133,7 @@ static int visit_absent_user(struct pass *pass, struct visit *visit, struct debt
 {
 	struct account *account = &visit->account;
 	char why[TEXT_MAX] = "";
+	struct deadline next_look = deadline_in(WORKER_LOOK_INTERVAL_MS);
 	int rc = 0;
 
 	if (account->standing == ORDINARY)
@@ -140,7 +142,7 @@ static int visit_absent_user(struct pass *pass, struct visit *visit, struct debt
 		return vacancy_defer(pass, SCOPE_USER, debt, PRESENCE_UNKNOWN, account->why);
 
 	/* The name service may have taken seconds, and work outside Slurm waits for no lock. */
-	if (shelter_find(pass->config, &debt->job, why) != ABSENT)
+	if (deadline_passed(next_look) && shelter_find(pass->config, &debt->job, why) != ABSENT)
 		return vacancy_defer(pass, SCOPE_USER, debt, PRESENT_OTHERWISE, why);
 
 	if (account->standing == ORDINARY)

@@ -10,7 +10,6 @@
 #include "sys/child.h"
 
 enum {
-	LOOK_INTERVAL_MS = 20,
 	LOOK_COST_FACTOR = 20, /* looking takes at most a twentieth of the time */
 	SECOND_LOOK_MS = 200,  /* for a process that has outlived a whole kill_wait before */
 	WIND_UP_MS = 500,
@@ -57,7 +56,7 @@ static int work(void *data)
 
 static int supervise(const struct pass *pass, const struct worker *worker, struct child *child)
 {
-	for (int64_t pause_ms = LOOK_INTERVAL_MS;;) {
+	for (int64_t pause_ms = WORKER_LOOK_INTERVAL_MS;;) {
 		int rc = child_wait(child, deadline_earlier(pass->deadline, deadline_in(pause_ms)));
 		if (!child->pid)
 			return rc;
@@ -67,8 +66,8 @@ static int supervise(const struct pass *pass, const struct worker *worker, struc
 		int64_t look_began_ms = monotonic_ms();
 		if (worker->must_give_way && worker->must_give_way(worker->data))
 			return -ECANCELED;
-		pause_ms =
-			MAX(LOOK_INTERVAL_MS, (monotonic_ms() - look_began_ms) * LOOK_COST_FACTOR);
+		pause_ms = MAX(WORKER_LOOK_INTERVAL_MS,
+			       (monotonic_ms() - look_began_ms) * LOOK_COST_FACTOR);
 		if (pass->audience.show_progress)
 			pass->audience.show_progress(&pass->event.findings->tally,
 						     pass->audience.data);

@@ -7,6 +7,10 @@
 #include "cleanup/pass.h"
 #include "sweep/process.h"
 
+enum {
+	WORKER_LOOK_INTERVAL_MS = 20 /* the least time between two calls of must_give_way */
+};
+
 struct worker {
 	int (*work)(struct sweep *sweep, void *data);
 	bool (*must_give_way)(void *data); /* or NULL; the parent asks as the work goes on */

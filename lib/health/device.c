@@ -24,7 +24,7 @@ static bool is_stray(const struct config *config, int proc_fd, struct proc_statu
 	return proc_status_read(proc_fd, status) == 0 &&
 	       !account_is_plainly_exempt(config, status->uid, why) &&
 	       cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
-	       shelter_of(config, proc_fd) == SHELTER_NONE;
+	       shelter_of(config, proc_fd, status) == SHELTER_NONE;
 }
 
 /* Only for a holder, since it may ask the name service. */

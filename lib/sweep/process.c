@@ -35,7 +35,8 @@ static int judge_for_user(pid_t pid, int proc_fd, const struct proc_status *stat
 	(void)pid;
 	if (!uid_set_has(user->uids, status->uid))
 		return HUNT_UNRELATED;
-	return user->spare && user->spare(proc_fd, user->spare_data) ? HUNT_SPARE : HUNT_END;
+	return user->spare && user->spare(proc_fd, status, user->spare_data) ? HUNT_SPARE
+									     : HUNT_END;
 }
 
 int process_end_of_user(struct sweep *sweep, const struct uid_set *uids, struct process_waits waits,

@@ -15,6 +15,7 @@
 #include "sweep/cgroup.h"
 #include "sweep/sweep.h"
 #include "sweep/uid_set.h"
+#include "sys/proc.h"
 
 struct process_waits {
 	int64_t grace_ms;
@@ -25,7 +26,7 @@ struct process_waits {
  * Whether to leave a process alone; in doubt, true. PROC_FD is its folder in /proc or, if its
  * main thread has ended, that of a live thread. It is asked again before each signal.
  */
-typedef bool process_spare(int proc_fd, void *data);
+typedef bool process_spare(int proc_fd, const struct proc_status *status, void *data);
 
 /*
  * End each process whose real uid is in UIDS, unless SPARE (which may be NULL) says otherwise.

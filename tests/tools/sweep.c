@@ -83,10 +83,11 @@ static void print_tally(const struct sweep_tally *tally)
 		       tally->survivors[i].waited_s);
 }
 
-static bool may_be_in_a_job(int proc_fd, void *data)
+static bool may_be_in_a_job(int proc_fd, const struct proc_status *status, void *data)
 {
 	struct cgroup_name name;
 
+	(void)status;
 	(void)data;
 	return cgroup_path_of_process(proc_fd, &name) != CGROUP_OUTSIDE;
 }
