@@ -80,7 +80,8 @@ static void take_silence(struct crew *crew, struct crew_entry *entry)
 		.save = crew->evicted ? SAVE_FAILED : SAVE_NONE,
 	};
 
-	if (!crew->evicted)
+	/* Only the first note counts, and each can wait for a stalled file server. */
+	if (!crew->evicted && !crew->failure)
 		rank_note(&crew->orders, entry->number, NOTE_CASUALTY,
 			  WAIT_STATUS_TEXT(report.wait_status));
 	take_ending(crew, entry, &report);

@@ -209,6 +209,23 @@ mend_file_server() {
 	mend_file_server
 }
 
+all_ranks_are_ready() {
+	(($(compgen -G 'ready.*' | wc -l) == $1))
+}
+
+# One wait for the server for each rank would outlast the patience of exit_codes.
+@test "nor one whose many ranks are killed together" {
+	new_job
+	script idler <<<'touch "ready.$TIDYNODE_RANK"; exec sleep infinity'
+	SLOTS=1
+	start_slots idler --ranks-per-slot $((24 * LAB_PATIENCE))
+	wait_until all_ranks_are_ready $((24 * LAB_PATIENCE))
+	stall_file_server
+	on n0 pkill -KILL --exact tidynode-rank
+	assert_regex "$(exit_codes)" '^[1-9][0-9]*$'
+	mend_file_server
+}
+
 # Time enough for a loaded machine to show that it is alive.
 HEARTBEAT=(--heartbeat-timeout $((4 * LAB_PATIENCE)))
 
