@@ -84,13 +84,25 @@ static void pay(struct pass *pass, struct debt *debt)
 	}
 }
 
+/* What this Epilog has just failed to do would fail again. What it left to another is theirs. */
+static bool was_just_considered(const struct event *event, const struct debt *debt)
+{
+	const struct job *own = event->job;
+
+	if (!own)
+		return false;
+	if (debt->job.id == own->id && debt->job.generation == own->generation)
+		return true;
+	if (debt->kind == DEBT_USER)
+		return debt->job.uid == own->uid && event->scopes[SCOPE_USER].result != RESULT_NONE;
+	return debt->kind == DEBT_IDLE && event->scopes[SCOPE_IDLE].result != RESULT_NONE;
+}
+
 static bool is_for_now(const struct pass *pass, const struct debt *debt)
 {
 	const struct job *job = &debt->job;
-	const struct job *own = pass->event.job;
 
-	/* What this Epilog has just failed to do would fail again. */
-	if (own && job->id == own->id && job->generation == own->generation)
+	if (was_just_considered(&pass->event, debt))
 		return false;
 	if (debt->kind == DEBT_ACTION || debt->kind == DEBT_SETUP)
 		return !pass->hook_job_id;

@@ -142,6 +142,20 @@ add_to_scratch_as_it_goes() {
 	assert_mess gone work
 }
 
+@test "an Epilog that leaves its user's cleanup to another job leaves an older debt for it too" {
+	leave_mess alice work
+	end_job_without_controller stop start
+	run_hook n1 prolog $((UNKNOWN_JOB + 1)) alice
+	run_hook n1 prolog $((UNKNOWN_JOB + 2)) alice
+
+	run_hook n1 epilog $((UNKNOWN_JOB + 1)) alice
+	assert exists n1 "/var/lib/tidynode/owed/user.$(uid_of alice)"
+
+	run_hook n1 epilog $((UNKNOWN_JOB + 2)) alice
+	assert_mess gone work
+	refute exists n1 "/var/lib/tidynode/owed/user.$(uid_of alice)"
+}
+
 @test "a requeued job gets clean scratch, and the old run's debt does not touch the new one" {
 	job=$(start_job alice n1 "$JOB_IN_SCRATCH")
 	configure_also 'not a configuration'
