@@ -12,6 +12,7 @@
 
 enum {
 	MAX_ANCESTORS = 64,
+	MAX_CLIMBS = 3,
 	CGROUP_FILE_MAX = 65536,
 	UTMP_FILE_MAX = 16 << 20
 };
@@ -30,7 +31,7 @@ static enum shelter shelter_given_by(const struct config *config, const char *na
 	return SHELTER_NONE;
 }
 
-static int shelter_of_ancestors(const struct config *config, const struct proc_status *process)
+static int climb(const struct config *config, const struct proc_status *process)
 {
 	struct proc_status ancestor = *process;
 
@@ -38,12 +39,27 @@ static int shelter_of_ancestors(const struct config *config, const struct proc_s
 		auto_close int proc_fd = proc_open(ancestor.parent);
 		int rc = proc_fd < 0 ? proc_fd : proc_status_read(proc_fd, &ancestor);
 		if (rc < 0)
-			return rc == -ESRCH ? SHELTER_NONE : rc;
+			return rc;
 
 		/* Anybody can give their own process such a name, and a job may start a pilot. */
 		enum shelter shelter = shelter_given_by(config, ancestor.name);
 		if (shelter != SHELTER_NONE && ancestor.uid != process->uid)
 			return (int)shelter;
+	}
+	return SHELTER_NONE;
+}
+
+/* An ancestor that goes during the climb has left its children to another. */
+static int shelter_of_ancestors(const struct config *config, int proc_fd, struct proc_status status)
+{
+	for (int attempt = 0; attempt < MAX_CLIMBS; attempt++) {
+		int rc = climb(config, &status);
+		if (rc != -ESRCH)
+			return rc;
+
+		rc = proc_status_read(proc_fd, &status);
+		if (rc < 0)
+			return rc == -ESRCH ? SHELTER_NONE : rc;
 	}
 	return SHELTER_NONE;
 }
@@ -75,7 +91,7 @@ enum shelter shelter_of_cgroups(const struct config *config, char *text)
 
 int shelter_of(const struct config *config, int proc_fd, const struct proc_status *status)
 {
-	int shelter = shelter_of_ancestors(config, status);
+	int shelter = shelter_of_ancestors(config, proc_fd, *status);
 	if (shelter != SHELTER_NONE ||
 	    (config->protect_cgroups.count == 0 && config->logins != CONFIG_LOGINS_KEEP))
 		return shelter;

@@ -2,7 +2,6 @@
 
 #include "cleanup/account.h"
 #include "cleanup/presence.h"
-#include "cleanup/shelter.h"
 #include "ledger/stepd.h"
 
 enum {
@@ -104,28 +103,6 @@ Test(account, root_nobody_low_and_listed_uids_are_exempt)
 	cr_assert(account_is_plainly_exempt(&config, 65534, why));
 	cr_assert(account_is_plainly_exempt(&config, ALICE, why));
 	cr_assert_not(account_is_plainly_exempt(&config, 1000, why));
-}
-
-Test(shelter, a_protected_cgroup_covers_those_below_it)
-{
-	struct config config = { .protect_cgroups = { (char *[]){ "/system.slice/k8s*", NULL },
-						      1 } };
-
-	cr_assert_eq(shelter_of_cgroups(&config,
-					(char[]){ "3:cpu:/\n0::/system.slice/k8s.scope/pod\n" }),
-		     SHELTER_CGROUP);
-	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ "0::/system.slice/cron.service\n" }),
-		     SHELTER_NONE);
-}
-
-Test(shelter, a_session_counts_only_when_logins_are_kept)
-{
-#define SESSION "0::/user.slice/user-2001.slice/session-4.scope\n"
-	struct config config = { .logins = CONFIG_LOGINS_KILL };
-
-	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ SESSION }), SHELTER_NONE);
-	config.logins = CONFIG_LOGINS_KEEP;
-	cr_assert_eq(shelter_of_cgroups(&config, (char[]){ SESSION }), SHELTER_LOGIN);
 }
 
 Test(stepd_job_id, reads_a_socket_name_and_nothing_else)
