@@ -106,7 +106,9 @@ assert_walks_resume() {
 
 	wait_until is_requeued "$job"
 	assert_equal "$(walk_output "$folder" | grep -c 'saves at')" 3
-	assert_equal "$(walk_output "$folder" | grep -c 'by SIGTERM .*rank 2 on n3.*confirmed')" 4
+	# The other tasks hear from the lock file, or first from the signal that srun passes on.
+	causes='by (SIGTERM .*rank 2 on n3|SIGUSR1 .*rank [01] on n[12]);.*confirmed'
+	assert_equal "$(walk_output "$folder" | grep -cE "$causes")" 4
 	refute grep 'next line' "$LAB/home/alice/$folder/output"
 }
 
