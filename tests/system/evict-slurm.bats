@@ -109,6 +109,8 @@ assert_walks_resume() {
 	# The other tasks hear from the lock file, or first from the signal that srun passes on.
 	causes='by (SIGTERM .*rank 2 on n3|SIGUSR1 .*rank [01] on n[12]);.*confirmed'
 	assert_equal "$(walk_output "$folder" | grep -cE "$causes")" 4
+	# The task itself and the script have no other way to hear.
+	assert test "$(walk_output "$folder" | grep -c 'by SIGTERM .*rank 2 on n3.*confirmed')" -ge 2
 	refute grep 'next line' "$LAB/home/alice/$folder/output"
 }
 

@@ -42,13 +42,21 @@ write_loner() {
 	EOF
 }
 
+# all_ranks_are_ready COUNT
+all_ranks_are_ready() {
+	local rank
+	for ((rank = 0; rank < $1; rank++)); do
+		[[ -e ready.$rank ]] || return
+	done
+}
+
 # start_loners EXIT_CODE [OPTION]...: two slots of two ranks.
 start_loners() {
 	new_job
 	write_loner
 	SLOTS=2
 	start_slots loner --ranks-per-slot 2 --verbose "${@:2}" -- "$1"
-	wait_until test -e ready.0 -a -e ready.1 -a -e ready.2 -a -e ready.3
+	wait_until all_ranks_are_ready 4
 }
 
 signalled_ranks_are() {
@@ -207,10 +215,6 @@ mend_file_server() {
 	assert_regex "$(exit_codes)" '^[1-9][0-9]* 0$'
 	assert_message 'the job .*'
 	mend_file_server
-}
-
-all_ranks_are_ready() {
-	(($(compgen -G 'ready.*' | wc -l) == $1))
 }
 
 # One wait for the server for each rank would outlast the patience of exit_codes.
