@@ -20,10 +20,12 @@ enum {
 static int adopt(const struct place *parent, const struct place *folder, const struct claim *claim,
 		 bool made)
 {
+	/* Another Prolog may be claiming it too, and fills it only once it has given it away. */
+	bool is_new = (made && parent->trusted) || folder_is_empty(folder->fd);
 	struct stat stat;
 	if (fstat(folder->fd, &stat) < 0)
 		return -errno;
-	if (stat.st_uid == claim->uid && !made)
+	if (stat.st_uid == claim->uid && (!made || claim->uid != 0))
 		return 0;
 
 	/* Ours, but not root's: the file server does not let root be root. */
@@ -33,7 +35,7 @@ static int adopt(const struct place *parent, const struct place *folder, const s
 	 * Where users can rename, they may have put one of root's in the place of ours. An empty
 	 * one is no gift, and may also be what an interrupted run left.
 	 */
-	if (stat.st_uid != 0 || !((made && parent->trusted) || folder_is_empty(folder->fd)))
+	if (stat.st_uid != 0 || !is_new)
 		return -EEXIST;
 	if (fchmod(folder->fd, claim->mode) < 0 || fchown(folder->fd, claim->uid, claim->gid) < 0)
 		return -errno;

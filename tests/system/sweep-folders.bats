@@ -28,6 +28,46 @@ make_folder() {
 	assert_owner /scratch/jobs/alice/work/job_7 'alice 700'
 }
 
+# overtake CALL NTH: make job 7's folder, and all of job 8's while the first is stopped after that
+# call on their parent. Prints "overtaken" unless it makes no such call.
+overtake() {
+	run on n1 timeout $((60 * LAB_PATIENCE)) bash -es "$@" <<-'EOF'
+		: >/run/trace
+		strace -o /run/trace -P /scratch -P /scratch/alice --trace="$1" \
+			--inject="$1:signal=STOP:when=$2" sweep make alice /scratch/alice/job_7 &
+		until grep -q 'stopped by SIGSTOP\|exited with' /run/trace; do sleep 0.01; done
+		if grep -q 'stopped by' /run/trace; then
+			sweep make alice /scratch/alice/job_8
+			pkill -CONT --parent $!
+			echo overtaken
+		fi
+		wait $!
+	EOF
+	assert_success
+}
+
+assert_both_folders_were_made() {
+	assert_owner /scratch/alice 'alice 700'
+	assert_owner /scratch/alice/job_7 'alice 700'
+	assert_owner /scratch/alice/job_8 'alice 700'
+}
+
+@test "a user's first two jobs can both be making their parent" {
+	overtake mkdirat 1
+	assert_line overtaken
+	assert_both_folders_were_made
+}
+
+@test "and can both be finishing one that a killed run left" {
+	for ((nth = 1; ; nth++)); do
+		by root 'rm -rf /scratch/alice; mkdir -m 700 /scratch/alice'
+		overtake %fstat "$nth"
+		[[ $output == *overtaken* ]] || break
+		assert_both_folders_were_made
+	done
+	assert test "$nth" -gt 2
+}
+
 @test "a file that a user planted for a shared parent is moved aside" {
 	by bob 'touch /tmp/scratch'
 	make_folder /tmp/scratch/alice/job_7
