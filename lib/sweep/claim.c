@@ -62,12 +62,14 @@ static int try_claim(struct place *place, const char *name, const struct claim *
 	return place_copy(place, &folder);
 }
 
-bool claim_was_interrupted(const struct place *place, const char *name)
+bool claim_is_unfinished(const struct place *place, const char *name)
 {
 	auto_close int fd = mount_open_within(place->fd, name);
 	struct stat stat;
 
-	return fd >= 0 && fstat(fd, &stat) == 0 && stat.st_uid == 0 &&
+	if (fd < 0)
+		return fd == -ENOENT;
+	return fstat(fd, &stat) == 0 && stat.st_uid == 0 &&
 	       (stat.st_mode & ACCESSPERMS) == S_IRWXU && folder_is_empty(fd);
 }
 

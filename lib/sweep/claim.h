@@ -18,5 +18,5 @@ struct claim {
  */
 int claim_folder(struct place *place, const char *name, const struct claim *claim);
 
-/* Whether NAME is what a claim for a user leaves if it is killed: root's, closed and empty. */
-bool claim_was_interrupted(const struct place *place, const char *name);
+/* Whether NAME is missing, or as a claim for a user has it halfway: root's, closed and empty. */
+bool claim_is_unfinished(const struct place *place, const char *name);

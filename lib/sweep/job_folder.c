@@ -99,7 +99,7 @@ static int enter_or_make(struct place *place, const char *name, void *data)
 	if (rc < 0)
 		return rc;
 	if (approach->users_own &&
-	    (is_planted(place, name, folder->uid) || claim_was_interrupted(place, name)))
+	    (is_planted(place, name, folder->uid) || claim_is_unfinished(place, name)))
 		return claim_folder(place, name, &users);
 
 	/* In /tmp a user may have been first, with a file that would fail everybody's jobs. */
@@ -160,7 +160,7 @@ static int remove_now(struct sweep *sweep, const struct approach *approach)
 
 	/* Only as an empty folder: a user could swap it for one of root's that is not. */
 	if (sweep->mode == SWEEP_ACT && !approach->parent.trusted &&
-	    claim_was_interrupted(&approach->parent, approach->name))
+	    claim_is_unfinished(&approach->parent, approach->name))
 		(void)unlinkat(approach->parent.fd, approach->name, AT_REMOVEDIR);
 	return tree_sweep_entry(sweep, &approach->parent, approach->name, &policy);
 }

@@ -28,8 +28,8 @@ make_folder() {
 	assert_owner /scratch/jobs/alice/work/job_7 'alice 700'
 }
 
-# overtake CALL NTH: make job 7's folder, and all of job 8's while the first is stopped after that
-# call on their parent. Prints "overtaken" unless it makes no such call.
+# overtake CALL NTH [COMMAND]: make job 7's folder, stopping after that call on its parent to make job
+# 8's or to run COMMAND. Prints "overtaken" unless there is no such call.
 overtake() {
 	run on n1 timeout $((60 * LAB_PATIENCE)) bash -es "$@" <<-'EOF'
 		: >/run/trace
@@ -37,7 +37,7 @@ overtake() {
 			--inject="$1:signal=STOP:when=$2" sweep make alice /scratch/alice/job_7 &
 		until grep -q 'stopped by SIGSTOP\|exited with' /run/trace; do sleep 0.01; done
 		if grep -q 'stopped by' /run/trace; then
-			sweep make alice /scratch/alice/job_8
+			${3-sweep make alice /scratch/alice/job_8}
 			pkill -CONT --parent $!
 			echo overtaken
 		fi
@@ -64,6 +64,16 @@ assert_both_folders_were_made() {
 		overtake %fstat "$nth"
 		[[ $output == *overtaken* ]] || break
 		assert_both_folders_were_made
+	done
+	assert test "$nth" -gt 2
+}
+
+@test "a parent that another run has only begun is given away before it is filled" {
+	for ((nth = 1; ; nth++)); do
+		by root 'rm -rf /scratch/alice'
+		overtake openat2 "$nth" 'mkdir -p -m 700 /scratch/alice'
+		[[ $output == *overtaken* ]] || break
+		assert_owner /scratch/alice 'alice 700'
 	done
 	assert test "$nth" -gt 2
 }
