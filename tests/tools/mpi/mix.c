@@ -202,8 +202,11 @@ static void print_time(void)
 int main(int argc, char **argv)
 {
 	(void)signal(SIGUSR1, count_signal);
+	/* MPICH leaves stdout a buffer of one byte, with which the ranks' lines would mingle. */
+	static char line[BUFSIZ];
+
 	MPI_Init(&argc, &argv);
-	(void)setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
+	(void)setvbuf(stdout, line, _IOLBF, sizeof(line));
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	if (argc == 3 && strtol(argv[2], NULL, 10) == rank)
 		quirk = argv[1];
