@@ -8,7 +8,9 @@ load lib/drains
 export NODE=n1
 
 setup_file() {
-	start_cluster --nodes n1 --prolog-flags Alloc --conf 'PartitionName=secret Nodes=n1 Hidden=YES'
+	# With the lab's ReturnToService, a node is down only until its slurmd next speaks.
+	start_cluster --nodes n1 --prolog-flags Alloc --conf ReturnToService=0 \
+		--conf 'PartitionName=secret Nodes=n1 Hidden=YES'
 }
 
 # fail_once [LINE]...: drain the node for a check that then passes again.
