@@ -65,7 +65,7 @@ $(NODE_PROGRAMS):
 $(BUILD)/tidynode-evict: $(call objects,evict/main.c) $(BUILD)/evict.a
 $(BUILD)/tidynode-mpirun: $(call objects,evict/mpi/main.c) $(BUILD)/evict.a
 $(WRAPPERS):
-	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ -pthread
 
 $(PLUGIN): $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.map
 	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=spank/exports.map $(LDFLAGS) -o $@ \

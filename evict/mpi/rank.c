@@ -12,6 +12,7 @@
 #include "evict/gang/lockdir.h"
 #include "evict/mpi/course.h"
 #include "evict/mpi/environment.h"
+#include "evict/mpi/pmi.h"
 #include "evict/mpi/request.h"
 #include "evict/mpi/scratch.h"
 #include "evict/save.h"
@@ -25,6 +26,7 @@
 enum {
 	COMMAND_LINE_MAX = 64 << 20,
 	EXIT_PEER_GONE = 14, /* how Open MPI 5 ends a rank whose peer has hung up */
+	ABORT_PATIENCE_MS = 10000,
 };
 
 struct rank {
@@ -219,6 +221,7 @@ static int run(struct rank *rank, int fd)
 int rank_main(void)
 {
 	struct rank rank = { 0 };
+	struct pmi_line line;
 	sigset_t eviction;
 
 	/* It may come as soon as the wrapper knows of this process. */
@@ -233,6 +236,10 @@ int rank_main(void)
 		return EXIT_CANNOT_START;
 	}
 
+	bool intercepted = pmi_intercept(&line, ABORT_PATIENCE_MS) == 0;
+	int wait_status = run(&rank, fd);
+	if (intercepted)
+		pmi_flush(&line);
 	/* A signal stays a signal: Hydra ends the other slots' ranks for nothing less. */
-	command_exit_like(run(&rank, fd));
+	command_exit_like(wait_status);
 }

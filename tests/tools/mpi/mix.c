@@ -9,6 +9,7 @@
  *   quit RANK     that rank exits 0 half way, without MPI_Finalize
  *   crash RANK    that rank dies of SIGSEGV half way
  *   abort RANK    that rank calls MPI_Abort with code 7 half way
+ *   bail RANK     the same after a line of output; exits 0 if the call returns, as in MPICH 4.2
  *   init RANK     that rank prints the time at which MPI_Init was done, and all stop there
  *
  * If the file "pause" exists, the program removes it and waits half way for a signal, or for the
@@ -135,6 +136,11 @@ static void misbehave(void)
 		exit(0);
 	if (strcmp(quirk, "abort") == 0)
 		MPI_Abort(MPI_COMM_WORLD, 7);
+	if (strcmp(quirk, "bail") == 0) {
+		puts("bailing out");
+		MPI_Abort(MPI_COMM_WORLD, 7);
+		exit(0);
+	}
 	if (strcmp(quirk, "crash") == 0) {
 		(void)signal(SIGSEGV, SIG_DFL);
 		(void)raise(SIGSEGV);
