@@ -42,6 +42,7 @@ static int adopt(const struct place *parent, const struct place *folder, const s
 	return 0;
 }
 
+/* Returns 0, -EEXIST if something is in the way, -EAGAIN if it has just gone, or -errno. */
 static int try_claim(struct place *place, const char *name, const struct claim *claim)
 {
 	bool made = mkdirat(place->fd, name, claim->uid == 0 ? claim->mode : S_IRWXU) == 0;
@@ -54,6 +55,8 @@ static int try_claim(struct place *place, const char *name, const struct claim *
 		rc = place_enter(&folder, name);
 	if (rc == 0)
 		rc = adopt(place, &folder, claim, made);
+	if (rc == -ENOENT)
+		return -EAGAIN;
 	if (rc < 0)
 		return rc == -ENOTDIR || rc == -EXDEV ? -EEXIST : rc;
 
@@ -73,7 +76,17 @@ bool claim_is_unfinished(const struct place *place, const char *name)
 	       (stat.st_mode & ACCESSPERMS) == S_IRWXU && folder_is_empty(fd);
 }
 
-static int displace(const struct place *place, const char *name)
+/* Asked in the order in which a claim goes, so that one under way is not missed. */
+static bool is_claimed(const struct place *place, const char *name, uid_t uid)
+{
+	struct stat stat;
+
+	return claim_is_unfinished(place, name) ||
+	       (fstatat(place->fd, name, &stat, AT_SYMLINK_NOFOLLOW) == 0 &&
+		S_ISDIR(stat.st_mode) && stat.st_uid == uid);
+}
+
+static int displace(const struct place *place, const char *name, uid_t uid)
 {
 	char aside[NAME_MAX + 1];
 	unsigned number;
@@ -81,19 +94,26 @@ static int displace(const struct place *place, const char *name)
 	if (getrandom(&number, sizeof(number), GRND_NONBLOCK) < 0)
 		number = (unsigned)getpid();
 	(void)text_format(aside, sizeof(aside), "%.200s.displaced.%u", name, number);
-	if (renameat(place->fd, name, place->fd, aside) == 0 || errno == ENOENT)
-		return 0;
-	return errno == EBUSY ? mount_detach(place->fd, name) : -errno;
+	if (renameat(place->fd, name, place->fd, aside) < 0) {
+		if (errno == EBUSY)
+			return mount_detach(place->fd, name);
+		return errno == ENOENT ? 0 : -errno;
+	}
+
+	/* Another run may have cleared the way since we looked. Then this is its folder. */
+	if (is_claimed(place, aside, uid))
+		(void)renameat(place->fd, aside, place->fd, name);
+	return 0;
 }
 
 int claim_folder(struct place *place, const char *name, const struct claim *claim)
 {
 	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
 		int rc = try_claim(place, name, claim);
-		if (rc != -EEXIST && rc != -ENOENT)
+		if (rc != -EEXIST && rc != -EAGAIN)
 			return rc;
 
-		rc = rc == -EEXIST ? displace(place, name) : 0;
+		rc = rc == -EEXIST ? displace(place, name, claim->uid) : 0;
 		if (rc < 0)
 			return rc;
 	}

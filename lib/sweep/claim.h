@@ -14,7 +14,7 @@ struct claim {
 /*
  * Move PLACE into its folder NAME, which then belongs to CLAIM's uid. One that does already is
  * left as it is. Anything else of that name is renamed to NAME.displaced.NUMBER, not removed: it
- * may be a bystander's. Returns 0 or -errno.
+ * may be a bystander's. Returns 0 or -errno: -ENOENT if PLACE itself has been removed.
  */
 int claim_folder(struct place *place, const char *name, const struct claim *claim);
 

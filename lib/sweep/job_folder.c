@@ -19,6 +19,7 @@
 enum {
 	SHARED_MODE = 0755,
 	PRIVATE_MODE = 0700,
+	MAX_WALKS = 100,
 };
 
 /* The way to a job's folder. */
@@ -75,14 +76,15 @@ static int uncover(struct approach *approach, const struct place *place, const c
 	return rc;
 }
 
-/* Whether a user has put something else in the place of one of UID's folders. */
-static bool is_planted(const struct place *place, const char *name, uid_t uid)
+/* Whether a user has put something else in the place of one of UID's folders, or still could. */
+static bool is_exposed(const struct place *place, const char *name, uid_t uid)
 {
 	struct stat stat;
 
-	if (place->sealed || mount_is_at(place->fd, name) ||
-	    fstatat(place->fd, name, &stat, AT_SYMLINK_NOFOLLOW) < 0)
+	if (place->sealed || mount_is_at(place->fd, name))
 		return false;
+	if (fstatat(place->fd, name, &stat, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT;
 	if (stat.st_uid == 0)
 		return !S_ISDIR(stat.st_mode) && !place->trusted;
 	return !S_ISDIR(stat.st_mode) || stat.st_uid != uid;
@@ -99,17 +101,17 @@ static int enter_or_make(struct place *place, const char *name, void *data)
 	if (rc < 0)
 		return rc;
 	if (approach->users_own &&
-	    (is_planted(place, name, folder->uid) || claim_is_unfinished(place, name)))
+	    (is_exposed(place, name, folder->uid) || claim_is_unfinished(place, name)))
 		return claim_folder(place, name, &users);
 
 	/* In /tmp a user may have been first, with a file that would fail everybody's jobs. */
 	rc = place_enter(place, name);
-	if (rc != -ENOENT && !(rc == -ENOTDIR && is_planted(place, name, 0)))
+	if (rc != -ENOENT && !(rc == -ENOTDIR && is_exposed(place, name, 0)))
 		return rc;
 	return claim_folder(place, name, approach->users_own ? &users : &roots);
 }
 
-int job_folder_make(const struct job_folder *folder)
+static int try_make(const struct job_folder *folder)
 {
 	const struct claim users = { folder->uid, folder->gid, PRIVATE_MODE };
 	auto_approach struct approach approach;
@@ -120,6 +122,16 @@ int job_folder_make(const struct job_folder *folder)
 	if (rc < 0)
 		return rc;
 	return fchmod(approach.parent.fd, PRIVATE_MODE) < 0 ? -errno : take_fd(&approach.parent.fd);
+}
+
+/* Until the job's folder is in it, the user can remove a parent from under us. */
+int job_folder_make(const struct job_folder *folder)
+{
+	int fd = -ENOENT;
+
+	for (int walk = 0; fd == -ENOENT && walk < MAX_WALKS; walk++)
+		fd = try_make(folder);
+	return fd;
 }
 
 static int enter_noting_trust(struct place *place, const char *name, void *data)

@@ -78,6 +78,40 @@ assert_both_folders_were_made() {
 	assert test "$nth" -gt 2
 }
 
+@test "two runs that both find a planted parent do not move each other's aside" {
+	by root 'chmod 1777 /scratch'
+	for ((nth = 1; ; nth++)); do
+		by root 'rm -rf /scratch/alice*'
+		by bob 'echo bobs >/scratch/alice'
+		overtake openat2 "$nth"
+		[[ $output == *overtaken* ]] || break
+		assert_both_folders_were_made
+		by bob 'grep -q bobs /scratch/alice.displaced.*'
+	done
+	assert test "$nth" -gt 2
+}
+
+@test "another user cannot slip in a parent at any moment" {
+	by root 'chmod 1777 /scratch'
+	for ((nth = 1; ; nth++)); do
+		by root 'rm -rf /scratch/alice*'
+		overtake %fstat "$nth" 'runuser -u bob -- mkdir -p /scratch/alice'
+		[[ $output == *overtaken* ]] || break
+		assert_owner /scratch/alice 'alice 700'
+	done
+	assert test "$nth" -gt 2
+}
+
+@test "the user can remove their empty parent at any moment" {
+	for ((nth = 1; ; nth++)); do
+		by root 'rm -rf /scratch/alice; install -d -o alice /scratch/alice'
+		overtake openat2 "$nth" 'rmdir --ignore-fail-on-non-empty /scratch/alice'
+		[[ $output == *overtaken* ]] || break
+		assert_owner "$JOB" 'alice 700'
+	done
+	assert test "$nth" -gt 2
+}
+
 @test "a file that a user planted for a shared parent is moved aside" {
 	by bob 'touch /tmp/scratch'
 	make_folder /tmp/scratch/alice/job_7
