@@ -26,7 +26,6 @@
 enum {
 	COMMAND_LINE_MAX = 64 << 20,
 	EXIT_PEER_GONE = 14, /* how Open MPI 5 ends a rank whose peer has hung up */
-	ABORT_PATIENCE_MS = 10000,
 };
 
 struct rank {
@@ -236,7 +235,7 @@ int rank_main(void)
 		return EXIT_CANNOT_START;
 	}
 
-	bool intercepted = pmi_intercept(&line, ABORT_PATIENCE_MS) == 0;
+	bool intercepted = pmi_intercept(&line, COURSE_FAILING_MS) == 0;
 	int wait_status = run(&rank, fd);
 	if (intercepted)
 		pmi_flush(&line);
