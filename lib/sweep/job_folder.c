@@ -76,8 +76,8 @@ static int uncover(struct approach *approach, const struct place *place, const c
 	return rc;
 }
 
-/* Whether a user has put something else in the place of one of UID's folders, or still could. */
-static bool is_exposed(const struct place *place, const char *name, uid_t uid)
+/* Whether what is at NAME, now or a moment later, may be a user's doing. */
+static bool is_exposed(const struct place *place, const char *name)
 {
 	struct stat stat;
 
@@ -85,9 +85,7 @@ static bool is_exposed(const struct place *place, const char *name, uid_t uid)
 		return false;
 	if (fstatat(place->fd, name, &stat, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT;
-	if (stat.st_uid == 0)
-		return !S_ISDIR(stat.st_mode) && !place->trusted;
-	return !S_ISDIR(stat.st_mode) || stat.st_uid != uid;
+	return stat.st_uid != 0 || (!S_ISDIR(stat.st_mode) && !place->trusted);
 }
 
 static int enter_or_make(struct place *place, const char *name, void *data)
@@ -100,13 +98,12 @@ static int enter_or_make(struct place *place, const char *name, void *data)
 	int rc = uncover(approach, place, name);
 	if (rc < 0)
 		return rc;
-	if (approach->users_own &&
-	    (is_exposed(place, name, folder->uid) || claim_is_unfinished(place, name)))
+	if (approach->users_own && (is_exposed(place, name) || claim_is_unfinished(place, name)))
 		return claim_folder(place, name, &users);
 
 	/* In /tmp a user may have been first, with a file that would fail everybody's jobs. */
 	rc = place_enter(place, name);
-	if (rc != -ENOENT && !(rc == -ENOTDIR && is_exposed(place, name, 0)))
+	if (rc != -ENOENT && !(rc == -ENOTDIR && is_exposed(place, name)))
 		return rc;
 	return claim_folder(place, name, approach->users_own ? &users : &roots);
 }
@@ -124,12 +121,12 @@ static int try_make(const struct job_folder *folder)
 	return fchmod(approach.parent.fd, PRIVATE_MODE) < 0 ? -errno : take_fd(&approach.parent.fd);
 }
 
-/* Until the job's folder is in it, the user can remove a parent from under us. */
+/* A parent can change under us: its owner removes it, or another run puts it right. */
 int job_folder_make(const struct job_folder *folder)
 {
 	int fd = -ENOENT;
 
-	for (int walk = 0; fd == -ENOENT && walk < MAX_WALKS; walk++)
+	for (int walk = 0; (fd == -ENOENT || fd == -ENOTDIR) && walk < MAX_WALKS; walk++)
 		fd = try_make(folder);
 	return fd;
 }

@@ -28,17 +28,18 @@ make_folder() {
 	assert_owner /scratch/jobs/alice/work/job_7 'alice 700'
 }
 
-# overtake CALL NTH [COMMAND]: make job 7's folder, stopping after that call on its parent to make job
-# 8's or to run COMMAND. Prints "overtaken" unless there is no such call.
+# overtake CALL NTH [COMMAND]: make $JOB, stopping after that call on its parent to make job 8's folder
+# or to run COMMAND. Prints "overtaken" unless there is no such call.
 overtake() {
-	run on n1 timeout $((60 * LAB_PATIENCE)) bash -es "$@" <<-'EOF'
+	run on n1 timeout $((60 * LAB_PATIENCE)) env JOB="$JOB" bash -es "$@" <<-'EOF'
 		: >/run/trace
 		strace -o /run/trace -P /scratch -P /scratch/alice --trace="$1" \
-			--inject="$1:signal=STOP:when=$2" sweep make alice /scratch/alice/job_7 &
+			--inject="$1:signal=STOP:when=$2" sweep make alice "$JOB" &
 		until grep -q 'stopped by SIGSTOP\|exited with' /run/trace; do sleep 0.01; done
 		if grep -q 'stopped by' /run/trace; then
-			${3-sweep make alice /scratch/alice/job_8}
-			pkill -CONT --parent $!
+			sh -c "${3-sweep make alice ${JOB%7}8}"
+			# A class of calls stops it once for each member.
+			while pkill -CONT --parent $!; do sleep 0.01; done
 			echo overtaken
 		fi
 		wait $!
@@ -91,15 +92,31 @@ assert_both_folders_were_made() {
 	assert test "$nth" -gt 2
 }
 
-@test "another user cannot slip in a parent at any moment" {
+@test "nor does either fail when the planted parent is a shared one" {
 	by root 'chmod 1777 /scratch'
 	for ((nth = 1; ; nth++)); do
-		by root 'rm -rf /scratch/alice*'
-		overtake %fstat "$nth" 'runuser -u bob -- mkdir -p /scratch/alice'
+		by root 'rm -rf /scratch/jobs*'
+		by bob 'touch /scratch/jobs'
+		JOB=/scratch/jobs/job_7 overtake openat2 "$nth"
 		[[ $output == *overtaken* ]] || break
-		assert_owner /scratch/alice 'alice 700'
+		assert_tree /scratch/jobs job_7 job_8
 	done
 	assert test "$nth" -gt 2
+}
+
+@test "another user cannot slip in a parent at any moment" {
+	local slip='runuser -u alice -- rmdir /scratch/alice; runuser -u bob -- mkdir -p /scratch/alice'
+	by root 'chmod 1777 /scratch'
+	for before in true 'mkdir -m 700 /scratch/alice'; do
+		for ((nth = 1; ; nth++)); do
+			by root 'rm -rf /scratch/alice*'
+			by alice "$before"
+			overtake %fstat "$nth" "$slip"
+			[[ $output == *overtaken* ]] || break
+			assert_owner /scratch/alice 'alice 700'
+		done
+		assert test "$nth" -gt 2
+	done
 }
 
 @test "the user can remove their empty parent at any moment" {
