@@ -156,6 +156,24 @@ add_to_scratch_as_it_goes() {
 	refute exists n1 "/var/lib/tidynode/owed/user.$(uid_of alice)"
 }
 
+@test "an Epilog that leaves the idle scope to another job leaves an older debt for it too" {
+	configure_also 'idle { drop_caches = yes }' 'drain { timeout = 1s }'
+	on n1 truncate --size 0 /proc/sys/vm/drop_caches
+	slurm_daemon stop ctl
+	run on n1 sh -ec "hook prolog $UNKNOWN_JOB alice; hook epilog $UNKNOWN_JOB alice"
+	slurm_daemon start ctl
+	assert_scope "$UNKNOWN_JOB" idle owed controller
+	run_hook n1 prolog $((UNKNOWN_JOB + 1)) alice
+	run_hook n1 prolog $((UNKNOWN_JOB + 2)) bob
+
+	run_hook n1 epilog $((UNKNOWN_JOB + 1)) alice
+	assert exists n1 /var/lib/tidynode/owed/idle
+
+	run_hook n1 epilog $((UNKNOWN_JOB + 2)) bob
+	assert_equal "$(on n1 cat /proc/sys/vm/drop_caches)" 3
+	refute exists n1 /var/lib/tidynode/owed/idle
+}
+
 @test "a requeued job gets clean scratch, and the old run's debt does not touch the new one" {
 	job=$(start_job alice n1 "$JOB_IN_SCRATCH")
 	configure_also 'not a configuration'
