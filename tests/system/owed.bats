@@ -157,11 +157,9 @@ add_to_scratch_as_it_goes() {
 }
 
 @test "an Epilog that leaves the idle scope to another job leaves an older debt for it too" {
-	configure_also 'idle { drop_caches = yes }' 'drain { timeout = 1s }'
+	put n1 /etc/tidynode/conf.d/idle.conf <<<'idle { drop_caches = yes }'
 	on n1 truncate --size 0 /proc/sys/vm/drop_caches
-	slurm_daemon stop ctl
-	run on n1 sh -ec "hook prolog $UNKNOWN_JOB alice; hook epilog $UNKNOWN_JOB alice"
-	slurm_daemon start ctl
+	end_job_without_controller stop start
 	assert_scope "$UNKNOWN_JOB" idle owed controller
 	run_hook n1 prolog $((UNKNOWN_JOB + 1)) alice
 	run_hook n1 prolog $((UNKNOWN_JOB + 2)) bob
