@@ -34,13 +34,17 @@ NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-Xlinker -rpath=$(dir)) \
 	-lcgroup -lconfuse -ljansson -lz -ldl -pthread
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$1)))
+# The sources in some folders and their subfolders, other than the programs' main files.
+modules = $(filter-out %/main.c %-main.c,$(call sources,$1 $(addsuffix /*,$1)))
 objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 
 SYS_SOURCES := $(call sources,lib/sys)
-NODE_SOURCES := $(filter-out $(SYS_SOURCES),$(call sources,lib/* lib/*/*))
-ADMIN_SOURCES := $(filter-out %main.c,$(call sources,admin admin/*))
-EVICT_SOURCES := $(filter-out %main.c,$(call sources,evict evict/*))
-LIBRARY_SOURCES := $(SYS_SOURCES) $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
+NODE_SOURCES := $(call modules,check cleanup epilog prolog lib/*)
+ADMIN_SOURCES := $(call modules,admin)
+EVICT_SOURCES := $(call modules,evict)
+LIBRARY_SOURCES := $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
+CHECK_MAIN := $(wildcard admin/check-main.c check/main.c)
+MPIRUN_MAIN := $(wildcard evict/mpi/main.c evict/mpirun/main.c)
 
 NODE_PROGRAMS := $(addprefix $(BUILD)/,tidynode tidynode-prolog tidynode-epilog tidynode-check)
 WRAPPERS := $(addprefix $(BUILD)/,tidynode-evict tidynode-mpirun)
@@ -57,13 +61,13 @@ plugin: $(PLUGIN)
 
 $(BUILD)/tidynode-prolog: $(call objects,prolog/main.c) $(BUILD)/node.a
 $(BUILD)/tidynode-epilog: $(call objects,epilog/main.c) $(BUILD)/node.a
-$(BUILD)/tidynode-check: $(call objects,admin/check-main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
+$(BUILD)/tidynode-check: $(call objects,$(CHECK_MAIN) $(ADMIN_SOURCES)) $(BUILD)/node.a
 $(BUILD)/tidynode: $(call objects,admin/main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
 $(NODE_PROGRAMS):
 	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS)
 
 $(BUILD)/tidynode-evict: $(call objects,evict/main.c) $(BUILD)/evict.a
-$(BUILD)/tidynode-mpirun: $(call objects,evict/mpi/main.c) $(BUILD)/evict.a
+$(BUILD)/tidynode-mpirun: $(call objects,$(MPIRUN_MAIN)) $(BUILD)/evict.a
 $(WRAPPERS):
 	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ -pthread
 
@@ -71,8 +75,9 @@ $(PLUGIN): $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.m
 	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=spank/exports.map $(LDFLAGS) -o $@ \
 		$(filter-out %.map,$^)
 
-$(BUILD)/node.a: $(call objects,$(NODE_SOURCES) $(SYS_SOURCES))
-$(BUILD)/evict.a: $(call objects,$(EVICT_SOURCES) $(SYS_SOURCES))
+$(BUILD)/node.a: $(call objects,$(NODE_SOURCES))
+$(BUILD)/evict.a: $(call objects,$(EVICT_SOURCES) $(SYS_SOURCES) lib/slurm/conf.c)
+# Appending to a new archive keeps objects from different folders that have the same name.
 $(BUILD)/%.a:
 	@rm -f $@
 	$(AR) qcs $@ $^
