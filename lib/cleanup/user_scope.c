@@ -164,7 +164,7 @@ static void visit_end(struct visit *visit)
 
 int user_scope(struct pass *pass, const struct job *job)
 {
-	__attribute__((cleanup(visit_end))) struct visit visit = { .vacancy = VACANCY_NONE };
+	__attribute__((cleanup(visit_end))) struct visit visit = { .vacancy.lock = -1 };
 	struct debt debt = { .kind = DEBT_USER, .job = *job };
 	struct account *account = &visit.account;
 

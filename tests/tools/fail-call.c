@@ -18,6 +18,8 @@
 #include "sys/syscalls.h"
 #include "sys/units.h"
 
+#ifdef SECCOMP_USER_NOTIF_FLAG_CONTINUE
+
 static const struct {
 	int number;
 	int error;
@@ -143,3 +145,13 @@ int main(int argc, char **argv)
 	}
 	return launch.status;
 }
+
+#else
+
+int main(void)
+{
+	(void)fputs("fail-call: built with kernel headers older than Linux 5.5\n", stderr);
+	return 125;
+}
+
+#endif

@@ -4,6 +4,7 @@
  */
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "dice.h"
 #include "evict/gang/member.h"

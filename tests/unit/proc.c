@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "sys/proc.h"
@@ -14,7 +15,7 @@ Test(proc_status, is_not_misled_by_a_name)
 	struct proc_stat stat;
 
 	cr_assert_eq(prctl(PR_SET_NAME, name), 0);
-	auto_close int proc_fd = proc_open(gettid());
+	auto_close int proc_fd = proc_open((pid_t)syscall(SYS_gettid));
 	cr_assert_eq(proc_status_read(proc_fd, &status), 0);
 	cr_assert_eq(proc_stat_read(proc_fd, &stat), 0);
 
