@@ -16,9 +16,18 @@ LIBSLURM := $(firstword $(wildcard $(SLURM_LIBDIRS:%=%/libslurm.so)) \
 	$(shell $(CC) -print-file-name=libslurm.so))
 LIBSLURM_SONAME := $(shell readelf -d $(LIBSLURM) 2>/dev/null | grep -o 'libslurm\.so[.0-9]*')
 
+# libcgroup is used if a program links with it. LIBCGROUP=yes or LIBCGROUP=no settles the matter.
+LIBCGROUP ?= $(shell echo 'int main(void) { return cgroup_init(); }' | $(CC) $(CPPFLAGS) $(LDFLAGS) \
+	-include libcgroup.h -x c - -lcgroup -o /dev/null 2>/dev/null && echo yes || echo no)
+WITH_LIBCGROUP := $(filter-out no,$(LIBCGROUP))
+ifneq ($(filter-out yes,$(WITH_LIBCGROUP)),)
+$(error LIBCGROUP must be yes or no, not "$(LIBCGROUP)")
+endif
+
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTIDYNODE_VERSION='"$(VERSION)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' \
-	-DPLUGINDIR='"$(plugindir)"' -DLIBSLURM_SONAME='"$(or $(LIBSLURM_SONAME),libslurm.so)"'
+	-DPLUGINDIR='"$(plugindir)"' -DLIBSLURM_SONAME='"$(or $(LIBSLURM_SONAME),libslurm.so)"' \
+	$(if $(WITH_LIBCGROUP),-DHAVE_LIBCGROUP)
 INCLUDES := -iquote lib -iquote . $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wmissing-prototypes \
 	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
@@ -31,7 +40,7 @@ COMPILE := -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -MMD -MP
 HARDEN := $(FORTIFY) -fstack-protector-strong -fPIC -ffunction-sections
 LINK := -Wl,-z,relro,-z,now,--as-needed,--gc-sections
 NODE_LIBS := $(foreach dir,$(SLURM_LIBDIRS),-Xlinker -rpath=$(dir)) \
-	-lcgroup -lconfuse -ljansson -lz -ldl -pthread
+	$(if $(WITH_LIBCGROUP),-lcgroup) -lconfuse -ljansson -lz -ldl -pthread
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$1)))
 # The sources in some folders and their subfolders, other than the programs' main files.

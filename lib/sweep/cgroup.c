@@ -1,16 +1,16 @@
 /*
- * libcgroup finds the hierarchies. The groups are read on descriptors, because its walk cannot
- * skip a subtree, and its list of processes runs out of memory if a group is removed meanwhile.
+ * The groups are read on descriptors, because libcgroup's walk cannot skip a subtree, and its list
+ * of processes runs out of memory if a group is removed meanwhile.
  */
 #include "sweep/cgroup.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libcgroup.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "slurm/cgroup_mounts.h"
 #include "sys/array.h"
 #include "sys/file.h"
 #include "sys/scope.h"
@@ -21,38 +21,8 @@ enum {
 	PID_LIST_MAX_BYTES = 32 << 20,
 };
 
-/* Each returns 0 to go on. */
-typedef int hierarchy_visitor(const char *mount_point, const void *data);
+/* Returns 0 to go on. */
 typedef int group_visitor(int parent_fd, const char *name, void *data);
-
-/* Returns libcgroup's code. */
-static int start_library(void)
-{
-	auto_free char *unused = NULL;
-	int code = cgroup_get_subsys_mount_point("", &unused);
-
-	return code == ECGROUPNOTINITIALIZED ? cgroup_init() : 0;
-}
-
-static int each_hierarchy(hierarchy_visitor *visit, const void *data)
-{
-	struct cgroup_mount_point controller;
-	char previous[sizeof(controller.path)] = "";
-	void *handle = NULL;
-	int rc = 0;
-
-	int code = start_library();
-	if (code == 0)
-		code = cgroup_get_controller_begin(&handle, &controller);
-	for (; code == 0 && rc == 0; code = cgroup_get_controller_next(&handle, &controller)) {
-		if (strcmp(controller.path, previous) != 0)
-			rc = visit(controller.path, data);
-		(void)text_copy(previous, sizeof(previous), controller.path);
-	}
-	if (handle)
-		(void)cgroup_get_controller_end(&handle);
-	return rc != 0 || code == ECGEOF || code == ECGROUPNOTMOUNTED ? rc : -EIO;
-}
 
 /* VISIT each group directly in the group NAME, which may be gone. */
 static int each_child(int parent_fd, const char *name, group_visitor *visit, void *data)
@@ -205,14 +175,14 @@ static int search_group(int parent_fd, const char *name, void *data)
 }
 
 /* Returns 1 if it has jobs. */
-static int search_hierarchy(const char *mount_point, const void *data)
+static int search_hierarchy(const char *mount_point, struct cgroup_jobs *jobs)
 {
-	struct search search = *(const struct search *)data;
+	struct search search = { .jobs = jobs };
 
 	int rc = text_copy(search.group.hierarchy, CGROUP_PATH_SIZE, mount_point);
 	if (rc == 0)
 		rc = each_child(AT_FDCWD, mount_point, search_group, &search);
-	return rc < 0 ? rc : search.jobs->count > 0;
+	return rc < 0 ? rc : jobs->count > 0;
 }
 
 /* Where Slurm tracks jobs unless it is told otherwise. */
@@ -226,13 +196,16 @@ static const char *usual_hierarchy(void)
 
 int cgroup_jobs_list(struct cgroup_jobs *jobs)
 {
-	struct search search = { .jobs = jobs };
-
 	/* Starting libcgroup would be a fifth of an idle Epilog, so the usual place goes first. */
 	*jobs = (struct cgroup_jobs){ .layout = CGROUP_LAYOUT_NONE };
-	int rc = search_hierarchy(usual_hierarchy(), &search);
-	if (rc == 0 && jobs->layout == CGROUP_LAYOUT_NONE)
-		rc = each_hierarchy(search_hierarchy, &search);
+	int rc = search_hierarchy(usual_hierarchy(), jobs);
+	if (rc != 0 || jobs->layout != CGROUP_LAYOUT_NONE)
+		return rc < 0 ? rc : 0;
+
+	auto_cgroup_mounts struct cgroup_mounts mounts = { 0 };
+	rc = cgroup_mounts_list(&mounts);
+	for (size_t i = 0; rc == 0 && i < mounts.count; i++)
+		rc = search_hierarchy(mounts.items[i].path, jobs);
 	return rc < 0 ? rc : 0;
 }
 
@@ -273,31 +246,23 @@ static int remove_group(int parent_fd, const char *name, void *data)
 	return 0;
 }
 
-static int remove_from_hierarchy(const char *mount_point, const void *path)
-{
-	(void)each_group(mount_point, path, (struct descent){ .after = remove_group });
-	return 0;
-}
-
 void cgroup_job_remove(const struct cgroup_job *job)
 {
+	const struct descent removal = { .after = remove_group };
+	auto_cgroup_mounts struct cgroup_mounts mounts = { 0 };
+
 	/* libcgroup does not list a v2 hierarchy that has no controllers. */
-	(void)remove_from_hierarchy(job->hierarchy, job->path);
-	(void)each_hierarchy(remove_from_hierarchy, job->path);
+	(void)each_group(job->hierarchy, job->path, removal);
+	(void)cgroup_mounts_list(&mounts);
+	for (size_t i = 0; i < mounts.count; i++)
+		(void)each_group(mounts.items[i].path, job->path, removal);
 }
 
-static bool is_frozen(int proc_fd, const char *freezer)
+static bool is_frozen(const char *freezer, const char *group)
 {
-	static const char label[] = "freezer:";
-	auto_free char *text = NULL;
-	char *group = cgroup_path_read(proc_fd, &text) == 0 ? strstr(text, label) : NULL;
-	if (!group)
-		return false;
-
 	char path[PATH_MAX];
 	char state[32];
-	group += strlen(label);
-	group[strcspn(group, "\n")] = '\0';
+
 	return text_format(path, sizeof(path), "%s%s/freezer.state", freezer, group) == 0 &&
 	       file_read(AT_FDCWD, path, state, sizeof(state)) > 0 && !text_after(state, "THAWED");
 }
@@ -305,14 +270,18 @@ static bool is_frozen(int proc_fd, const char *freezer)
 /* A frozen process cannot exit, so its pid cannot come to mean another. */
 void cgroup_release_frozen(int proc_fd, pid_t pid)
 {
-	auto_free char *freezer = NULL;
-	char path[PATH_MAX];
-	char number[16];
-
-	if (start_library() != 0 || cgroup_get_subsys_mount_point("freezer", &freezer) != 0)
+	static const char label[] = "freezer:";
+	auto_free char *text = NULL;
+	char *group = cgroup_path_read(proc_fd, &text) == 0 ? strstr(text, label) : NULL;
+	if (!group)
 		return;
-	if (is_frozen(proc_fd, freezer) &&
-	    text_format(path, sizeof(path), "%s/cgroup.procs", freezer) == 0 &&
-	    text_format(number, sizeof(number), "%d", pid) == 0)
-		(void)file_write(AT_FDCWD, path, number);
+
+	auto_cgroup_mounts struct cgroup_mounts mounts = { 0 };
+	char path[PATH_MAX];
+	group += strlen(label);
+	group[strcspn(group, "\n")] = '\0';
+	if (cgroup_mounts_list(&mounts) == 0 && mounts.freezer[0] &&
+	    is_frozen(mounts.freezer, group) &&
+	    text_format(path, sizeof(path), "%s/cgroup.procs", mounts.freezer) == 0)
+		(void)file_write(AT_FDCWD, path, TEXT("%d", pid));
 }

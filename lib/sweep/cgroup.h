@@ -1,4 +1,4 @@
-/* Slurm's job cgroups, v1 and v2. The only code that calls libcgroup; for one thread only. */
+/* Slurm's job cgroups, v1 and v2. For one thread only. */
 #pragma once
 
 #include <stdbool.h>
