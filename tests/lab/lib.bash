@@ -2,10 +2,11 @@
 #
 #   LAB           the folder of the lab in use; see tests/lab/lab
 #   LAB_PATIENCE  multiplies every time limit, for a slow or emulated machine (default 1)
+#   LAB_CACHE     where the Debian roots are kept (default /var/cache/tidynode-lab)
 #   BUILD         make's output folder (default build)
 
 CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
-export CHECKOUT LAB_PATIENCE=${LAB_PATIENCE:-1}
+export CHECKOUT LAB_PATIENCE=${LAB_PATIENCE:-1} LAB_CACHE=${LAB_CACHE:-/var/cache/tidynode-lab}
 
 die() {
 	echo "${0##*/}: $*" >&2
