@@ -2,16 +2,25 @@
 
 export BUILD
 
-.PHONY: test lint test-unit test-system test-vm fuzz bench soak demo stage \
-	test-packages compile-flags
+.PHONY: test test-matrix test-all lint test-unit test-system test-vm fuzz bench soak demo stage \
+	test-packages matrix-packages compile-flags
 
 test: test-packages
-	@tests/run
+	@tests/run quick
 
-lint fuzz: test-packages
-	@tests/run $@ $(FILES)
+test-matrix test-all: test-%: matrix-packages
+	@tests/run $*
 
-test-unit test-system test-vm: test-%: test-packages
+lint: test-packages
+	@tests/run lint $(FILES)
+
+test-unit: test-packages
+	@tests/run unit $(FILES)
+
+fuzz: matrix-packages
+	@tests/run fuzz $(FILES)
+
+test-system test-vm: test-%: matrix-packages
 	@tests/run $* $(FILES)
 
 bench: test-packages
@@ -32,6 +41,9 @@ demo:
 
 test-packages:
 	@tests/lab/install-packages build common host
+
+matrix-packages:
+	@tests/lab/install-packages build common host matrix
 
 # What the lab's machines get: `make install`, and the test tools.
 stage: all test-tools

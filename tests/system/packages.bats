@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # The Debian packages. They are built from the tarball, so that is tested too.
 
 load lib/common
