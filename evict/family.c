@@ -115,6 +115,18 @@ int family_search(struct family *family, pid_t root, const pid_t *spared)
 	return rc;
 }
 
+bool family_is_ancestor(pid_t pid)
+{
+	struct proc_status status = { .parent = getppid() };
+
+	while (status.parent > 0 && status.parent != pid) {
+		auto_close int fd = proc_open(status.parent);
+		if (fd < 0 || proc_status_read(fd, &status) < 0)
+			return false;
+	}
+	return status.parent == pid;
+}
+
 int family_adopt_orphans(void)
 {
 	return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? -errno : 0;

@@ -27,6 +27,9 @@ int family_search(struct family *family, pid_t root, const pid_t *spared);
 
 void family_free(struct family *family);
 
+/* Whether PID is an ancestor of the caller. */
+bool family_is_ancestor(pid_t pid);
+
 /* Make orphans among the caller's descendants its children, so that a daemon stays in the list. */
 int family_adopt_orphans(void);
 

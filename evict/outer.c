@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "sys/proc.h"
+#include "evict/family.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
@@ -20,18 +20,6 @@ static int64_t started_ms_of(pid_t pid)
 	auto_close int fd = proc_open(pid);
 
 	return fd >= 0 && proc_stat_read(fd, &stat) == 0 ? stat.started_ms : -1;
-}
-
-static bool is_ancestor(pid_t pid)
-{
-	struct proc_status status = { .parent = getppid() };
-
-	while (status.parent > 0 && status.parent != pid) {
-		auto_close int fd = proc_open(status.parent);
-		if (fd < 0 || proc_status_read(fd, &status) < 0)
-			return false;
-	}
-	return status.parent == pid;
 }
 
 static bool take_number(char **rest, int64_t min, int64_t max, int64_t *number)
@@ -60,7 +48,7 @@ bool outer_find(struct outer *outer, const char *job)
 
 	outer->signal = (int)number;
 	(void)text_copy(outer->folder, sizeof(outer->folder), rest);
-	if (is_ancestor((pid_t)pid) && started_ms_of((pid_t)pid) == started_ms)
+	if (family_is_ancestor((pid_t)pid) && started_ms_of((pid_t)pid) == started_ms)
 		outer->pid = (pid_t)pid;
 	return outer->pid != 0 || job[0];
 }

@@ -1,6 +1,7 @@
 #include "evict/scheduler.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 #include "evict/allowance.h"
 #include "evict/classad.h"
 #include "evict/digest.h"
-#include "sys/proc.h"
+#include "evict/family.h"
+#include "sys/file.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
@@ -17,6 +19,19 @@
 enum {
 	DIGEST_TEXT_BYTES = sizeof("-ffffffff"),
 	GLOBAL_ID_MAX = 512,
+	PROC_FILE_MAX_BYTES = 16 << 20,
+};
+
+/*
+ * The process that slurmstepd started: the batch script or a task of srun, and so this process or
+ * one of its ancestors. sbatch and srun pass on the whole environment of the submitting shell,
+ * with the variables of whatever step or MPI rank that shell ran in. This process shows which of
+ * them are such leftovers.
+ */
+struct slurm_task {
+	pid_t pid;	   /* 0 if it is not known */
+	char *environment; /* as it was started; each entry ends in a NUL */
+	size_t length;
 };
 
 static const char *variable(const char *name)
@@ -32,6 +47,60 @@ static int64_t number_in(const char *name, int64_t max)
 	int64_t number;
 
 	return text && number_parse(text, 0, max, &number) == 0 ? number : NOT_GIVEN;
+}
+
+static ssize_t load_proc_file(pid_t pid, const char *name, char **text)
+{
+	return file_load(AT_FDCWD, TEXT("/proc/%d/%s", pid, name), PROC_FILE_MAX_BYTES, text);
+}
+
+static bool proc_file_contains(pid_t pid, const char *name, const char *wanted)
+{
+	auto_free char *text = NULL;
+
+	return load_proc_file(pid, name, &text) > 0 && strstr(text, wanted);
+}
+
+/* The caller frees the environment. */
+static struct slurm_task find_slurm_task(void)
+{
+	struct slurm_task task = { 0 };
+	pid_t pid = (pid_t)number_in("SLURM_TASK_PID", INT_MAX);
+
+	if (pid > 0 && (pid == getpid() || family_is_ancestor(pid))) {
+		ssize_t length = load_proc_file(pid, "environ", &task.environment);
+		task.pid = length > 0 ? pid : 0;
+		task.length = (size_t)MAX(length, 0);
+	}
+	return task;
+}
+
+/* Whether the variable NAME is set, or unset, just as it was when Slurm started TASK. */
+static bool is_unchanged_since(const struct slurm_task *task, const char *name)
+{
+	const char *now = getenv(name);
+
+	for (size_t at = 0; at < task->length; at += strlen(task->environment + at) + 1) {
+		const char *rest = text_after(task->environment + at, name);
+		if (rest && *rest == '=')
+			return now && strcmp(now, rest + 1) == 0;
+	}
+	return task->pid != 0 && !now;
+}
+
+/*
+ * Only slurmstepd's title and the name of the cgroup tell a batch script from a task for certain.
+ * hidepid hides the title, and not every site has cgroups.
+ */
+static bool is_batch_script(const struct slurm_task *task)
+{
+	struct proc_status status;
+	auto_close int fd = proc_open(task->pid);
+
+	return (fd >= 0 && proc_status_read(fd, &status) == 0 &&
+		proc_file_contains(status.parent, "cmdline", ".batch")) ||
+	       (variable("SLURM_TASK_PID") &&
+		proc_file_contains(getpid(), "cgroup", "/step_batch"));
 }
 
 void scheduler_name(char *name, size_t size, const char *text)
@@ -70,11 +139,13 @@ static bool parent_is_stepd(void)
 
 static void read_slurm(struct scheduler *scheduler)
 {
+	/* From 26.05 on, a batch script and the shell of salloc have a negative step id. */
 	const char *step = variable("SLURM_STEP_ID");
+	bool numbered = number_in("SLURM_STEP_ID", INT_MAX) != NOT_GIVEN;
 
 	scheduler->kind = SCHEDULER_SLURM;
 	name_job(scheduler, "slurm", variable("SLURM_JOB_ID"));
-	scheduler_name(scheduler->step, sizeof(scheduler->step), step ? step : "batch");
+	scheduler_name(scheduler->step, sizeof(scheduler->step), numbered ? step : "batch");
 	scheduler->restarts = (int)MAX(number_in("SLURM_RESTART_COUNT", INT_MAX), 0);
 	scheduler->allowed_ms = allowance_of_slurm();
 	scheduler->start_s = number_in("SLURM_JOB_START_TIME", UINT32_MAX);
@@ -138,26 +209,51 @@ static bool take_place(struct scheduler *scheduler, const char *rank, const char
 	return true;
 }
 
-/* The innermost launcher counts: mpirun's ranks inherit the variables of its daemons' step. */
-static void read_place(struct scheduler *scheduler)
+/*
+ * A rank that submits a job like its own hands down the very numbers that one of the new ranks will
+ * get. So each launcher is known by something else too: Open MPI gives each launch a namespace, and
+ * MPICH's Hydra gives each rank a session.
+ */
+static bool read_mpi_place(struct scheduler *scheduler, const struct slurm_task *task)
 {
-	if (take_place(scheduler, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) {
+	bool open_mpi_is_leftover = is_unchanged_since(task, "OMPI_COMM_WORLD_RANK") &&
+				    is_unchanged_since(task, "PMIX_NAMESPACE");
+	bool pmi_is_leftover =
+		is_unchanged_since(task, "PMI_RANK") && getsid(task->pid) == getsid(0);
+
+	if (!open_mpi_is_leftover &&
+	    take_place(scheduler, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) {
 		const char *launch = variable("PMIX_NAMESPACE");
 		scheduler_name(scheduler->step, sizeof(scheduler->step), launch ? launch : "mpi");
-		return;
+		return true;
 	}
-	if (take_place(scheduler, "PMI_RANK", "PMI_SIZE"))
-		return;
-	/* A batch script has SLURM_PROCID and SLURM_NTASKS too, and is alone. */
-	if (variable("SLURM_STEP_ID") &&
-	    (take_place(scheduler, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS") ||
-	     take_place(scheduler, "SLURM_PROCID", "SLURM_NTASKS")))
-		return;
-	(void)take_place(scheduler, "_CONDOR_PROCNO", "_CONDOR_NPROCS");
+	return !pmi_is_leftover && take_place(scheduler, "PMI_RANK", "PMI_SIZE");
+}
+
+/* A batch script has SLURM_PROCID and SLURM_NTASKS too, but it runs alone. */
+static void read_slurm_place(struct scheduler *scheduler, const struct slurm_task *task)
+{
+	bool step_is_of_another_job = task->pid != 0 && !is_unchanged_since(task, "SLURM_JOB_ID");
+
+	if (number_in("SLURM_STEP_ID", INT_MAX) == NOT_GIVEN || step_is_of_another_job ||
+	    is_batch_script(task))
+		(void)text_copy(scheduler->step, sizeof(scheduler->step), "batch");
+	else if (!take_place(scheduler, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+		(void)take_place(scheduler, "SLURM_PROCID", "SLURM_NTASKS");
+}
+
+/* HTCondor's pilots run inside Slurm jobs, and HTCondor jobs may submit Slurm jobs. */
+static bool is_htcondor_job(const struct slurm_task *task)
+{
+	return (variable("_CONDOR_JOB_AD") || variable("_CONDOR_NPROCS")) &&
+	       !(is_unchanged_since(task, "_CONDOR_JOB_AD") &&
+		 is_unchanged_since(task, "_CONDOR_NPROCS"));
 }
 
 void scheduler_read(struct scheduler *scheduler)
 {
+	const struct slurm_task task = find_slurm_task();
+
 	*scheduler = (struct scheduler){ .rank = NOT_GIVEN,
 					 .size = NOT_GIVEN,
 					 .restarts = NOT_GIVEN,
@@ -165,8 +261,7 @@ void scheduler_read(struct scheduler *scheduler)
 					 .start_s = NOT_GIVEN,
 					 .end_s = NOT_GIVEN };
 
-	/* HTCondor first: its pilots run inside other schedulers' jobs. */
-	if (variable("_CONDOR_JOB_AD") || variable("_CONDOR_NPROCS")) {
+	if (is_htcondor_job(&task)) {
 		read_htcondor(scheduler);
 	} else if (variable("SLURM_JOB_ID")) {
 		read_slurm(scheduler);
@@ -175,5 +270,13 @@ void scheduler_read(struct scheduler *scheduler)
 		name_job(scheduler, "pbs", variable("PBS_JOBID"));
 		scheduler->allowed_ms = PBS_KILL_DELAY_MS;
 	}
-	read_place(scheduler);
+
+	/* The innermost launcher counts: mpirun's ranks inherit the variables of the job too. */
+	if (!read_mpi_place(scheduler, &task)) {
+		if (scheduler->kind == SCHEDULER_SLURM)
+			read_slurm_place(scheduler, &task);
+		else if (scheduler->kind == SCHEDULER_HTCONDOR)
+			(void)take_place(scheduler, "_CONDOR_PROCNO", "_CONDOR_NPROCS");
+	}
+	free(task.environment);
 }

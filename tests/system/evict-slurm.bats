@@ -143,6 +143,55 @@ assert_walks_resume() {
 	assert_output --regexp "^tidynode-evict: warning: [^"$'\n'"]*'exec tidynode-evict \.\.\.' or 'srun [^"$'\n'"]*$"
 }
 
+# bats test_tags=host
+@test "a batch script that has asked for four tasks is a gang of one" {
+	job=$(submit alice --ntasks 4 --overcommit --wrap 'exec tidynode-evict --lock-dir locks -- echo done')
+
+	wait_until job_is "$job" COMPLETED
+	assert_equal "$(job_output alice "$job")" 'done'
+}
+
+# What a shell has that runs as rank 1 of 2, in a step of another job, or under HTCondor.
+LEFTOVERS=(SLURM_STEP_ID=3 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 SLURM_TASK_PID=1 PMI_RANK=1 PMI_SIZE=2
+	OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=old
+	_CONDOR_JOB_AD=/gone _CONDOR_PROCNO=1 _CONDOR_NPROCS=2)
+
+# gangs_with_leftovers NODE <SCRIPT: submit SCRIPT from such a shell. In it, `sh show` prints the
+# name and size of its gang. Print those lines, with JOB for the job's id.
+gangs_with_leftovers() {
+	local job
+	cat >"$LAB/home/alice/show" <<-'EOF'
+		folder=${TIDYNODE_OUTER#*:*:*:*:}
+		until grep -qs '^assembled 1' "$folder/leader"; do sleep 0.05; done
+		until size=$(grep '^size' "$folder/leader"); do :; done
+		echo "${folder##*/tidynode-} $size"
+	EOF
+	job=$(cat <(echo '#!/bin/bash') - | as alice ctl env "${LEFTOVERS[@]}" \
+		sbatch --parsable --nodelist "$1" --ntasks 3 --overcommit)
+	wait_until job_is "$job" COMPLETED
+	job_output alice "$job" | sed -n "s/^slurm-$job\./JOB./p"
+}
+
+# bats test_tags=host
+@test "the step and rank of the submitting shell mislead neither a script nor its tasks" {
+	run gangs_with_leftovers n1 <<-'EOF'
+		tidynode-evict --lock-dir locks sh show
+		srun --overcommit tidynode-evict --lock-dir locks sh show
+		exec tidynode-evict --lock-dir locks sh show
+	EOF
+
+	assert_output "$(printf 'JOB.%s\n' 'batch size 1' '0 size 3'{,,} 'batch size 1')"
+}
+
+# bats test_tags=host
+@test "nor do they where hidepid hides slurmstepd" {
+	on n2 mount -o remount,hidepid=2 /proc
+	run gangs_with_leftovers n2 <<<'exec tidynode-evict --lock-dir locks sh show'
+	on n2 mount -o remount,hidepid=0 /proc
+
+	assert_output 'JOB.batch size 1'
+}
+
 # Slurm gives it from 23.02 on.
 @test "--before-limit knows the end time that Slurm gives" {
 	folder=early-$BATS_TEST_NUMBER

@@ -338,6 +338,33 @@ $(application_pid app); save confirmed after [0-9ms]+; exit 99$"
 	assert_exit app 85 'save timed out'
 }
 
+# gang_under_stepd STEP COMMAND: the gang's name and size, when a process with slurmstepd's title
+# and no cgroup starts COMMAND with the variables of an MPI rank in a step. In COMMAND, `$show`
+# is the supervisor.
+gang_under_stepd() {
+	cat >show <<-'EOF'
+		folder=${TIDYNODE_OUTER#*:*:*:*:}
+		until size=$(grep -s '^size' "$folder/leader"); do sleep 0.05; done
+		echo "${folder##*/tidynode-} $size" >gang
+	EOF
+	rm -f gang
+	echo "export SLURM_TASK_PID=\$\$; exec bash -c '$2; true'" >task
+	here SLURM_JOB_ID=7 SLURM_STEP_ID=3 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 PMI_RANK=0 PMI_SIZE=4 \
+		OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=5 PMIX_NAMESPACE=old \
+		show='tidynode-evict --lock-dir . --target child --signal WINCH --start-timeout 1ms sh show' \
+		bash -c 'exec -a "$0" bash -c "bash task; true"' "slurmstepd: [7.$1]" >task.out 2>&1 || true
+	cat gang
+}
+
+@test "variables that Slurm has handed down count only where they describe this launch" {
+	assert_equal "$(gang_under_stepd batch '$show')" 'slurm-7.batch size 1'
+	assert_equal "$(gang_under_stepd 3 '$show')" 'slurm-7.3 size 2'
+	# As salloc, Open MPI and MPICH's Hydra start a command.
+	assert_equal "$(gang_under_stepd 3 'SLURM_JOB_ID=8 $show')" 'slurm-8.batch size 1'
+	assert_equal "$(gang_under_stepd batch 'PMIX_NAMESPACE=new $show')" 'slurm-7.new size 5'
+	assert_equal "$(gang_under_stepd batch 'setsid --wait $show')" 'slurm-7.3 size 4'
+}
+
 # attempt STATUS [VARIABLE=VALUE]...: evict one attempt of a job that may have three bad ones.
 attempt() {
 	launch app "${@:2}" tidynode-evict --max-restarts 3 --checkpoint-timeout "$timeout" "${name[@]}" \

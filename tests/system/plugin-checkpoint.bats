@@ -87,6 +87,19 @@ assert_resumes() {
 	assert_regex "$(job_output alice "$by_option")" "locks/tidynode-slurm-$by_option\.0"
 }
 
+@test "a task with no environment finds the script's gang, whatever step the job was submitted from" {
+	as alice ctl mkdir bare
+	job=$(as alice ctl env SLURM_STEP_ID=3 SLURM_STEP_NUM_TASKS=2 sbatch --parsable --nodelist n1 \
+		--checkpoint-signal=USR1 --chdir bare --output output \
+		--wrap 'srun --export=NONE "$(command -v saver)" app; echo next line')
+	wait_until grep -qs ready "$LAB/home/alice/bare/app.log"
+
+	on n1 kill -TERM "$(on n1 ps -o ppid= -C saver | tr -d ' ')"
+
+	wait_until is_requeued "$job"
+	refute grep 'next line' "$LAB/home/alice/bare/output"
+}
+
 @test "an inner step can do without its supervisor" {
 	parent='sh -c "ps -o comm= \$PPID"'
 

@@ -64,6 +64,15 @@ Test(evict_scheduler, a_batch_script_is_alone_and_the_innermost_launcher_counts)
 	cr_assert_str_eq(ompi.job, "slurm-7");
 }
 
+Test(evict_scheduler, a_negative_step_id_is_no_step)
+{
+	struct scheduler batch =
+		with("SLURM_JOB_ID=7 SLURM_STEP_ID=-5 SLURM_PROCID=0 SLURM_NTASKS=4");
+
+	cr_assert_eq(batch.size, NOT_GIVEN);
+	cr_assert_str_eq(batch.step, "batch");
+}
+
 Test(evict_scheduler, names_are_safe_in_a_path_and_stay_apart)
 {
 	struct scheduler one = with("PBS_JOBID=12[1]/../server");
