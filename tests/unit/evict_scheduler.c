@@ -104,6 +104,14 @@ Test(evict_scheduler, the_default_timeout_ends_before_slurms_sigkill)
 	cr_assert_eq(default_timeout_ms(with("")), 110000);
 }
 
+Test(evict_scheduler, a_later_kill_wait_beats_an_included_one)
+{
+	fake_file("/slurm.conf", "Include local.conf\nKillWait=20\n");
+	fake_file("/local.conf", "KillWait=120\n");
+
+	cr_assert_eq(default_timeout_ms(with("SLURM_JOB_ID=7")), 18000);
+}
+
 Test(evict_scheduler, the_default_timeout_ends_before_htcondors_sigkill)
 {
 	set_ad("_CONDOR_JOB_AD", "ClusterId = 1\n");
