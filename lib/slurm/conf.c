@@ -233,11 +233,26 @@ bool slurmconf_has_flag(const struct slurmconf *conf, const char *key, const cha
 	return false;
 }
 
+bool slurmconf_has_exit_code(const struct slurmconf *conf, const char *key, long code)
+{
+	const char *list = slurmconf_get(conf, key);
+
+	while (list && (list = strpbrk(list, "0123456789"))) {
+		char *end;
+		long first = strtol(list, &end, 10);
+		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+
+		if (first <= code && code <= last)
+			return true;
+		list = end;
+	}
+	return false;
+}
+
 bool slurmconf_prolog_at_alloc(const struct slurmconf *conf)
 {
-	static const char *const flags[] = {
-		"Alloc", "Contain", "NoHold", "X11", "RunInJob", "DeferBatch", "ForceRequeueOnFail"
-	};
+	static const char *const flags[] = { "Alloc", "Contain",  "NoHold",
+					     "X11",   "RunInJob", "ForceRequeueOnFail" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		if (slurmconf_has_flag(conf, "PrologFlags", flags[i]))

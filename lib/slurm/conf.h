@@ -39,7 +39,13 @@ const char *slurmconf_get(const struct slurmconf *conf, const char *key);
 /* Whether the comma-separated value of KEY holds FLAG, in any case. */
 bool slurmconf_has_flag(const struct slurmconf *conf, const char *key, const char *flag);
 
-/* Whether PrologFlags has Alloc or a flag that implies it. */
+/* Whether the value of KEY, a list of exit codes and ranges such as "1-9,85", holds CODE. */
+bool slurmconf_has_exit_code(const struct slurmconf *conf, const char *key, long code);
+
+/*
+ * Whether PrologFlags has Alloc, or a flag that implies it on every release. DeferBatch does so
+ * only from 26.05 on.
+ */
 bool slurmconf_prolog_at_alloc(const struct slurmconf *conf);
 
 /* SlurmdSpoolDir of NODE, with %n and %h expanded. Returns 0 or -ENAMETOOLONG. */

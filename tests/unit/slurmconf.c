@@ -72,7 +72,7 @@ Test(slurmconf, does_not_take_a_partitions_key_for_the_clusters)
 Test(slurmconf, knows_which_flags_imply_alloc)
 {
 	const char *const yes[] = { "alloc", "Serial,Contain", "X11", "NoHold", "RunInJob" };
-	const char *const no[] = { "Serial", "Allocs", "\"\"" };
+	const char *const no[] = { "Serial", "Allocs", "DeferBatch", "\"\"" };
 	char line[64];
 
 	for (size_t i = 0; i < ARRAY_SIZE(yes) + ARRAY_SIZE(no); i++) {
@@ -82,6 +82,16 @@ Test(slurmconf, knows_which_flags_imply_alloc)
 		parse(line);
 		cr_assert_eq(slurmconf_prolog_at_alloc(&conf), implied, "%s", line);
 	}
+}
+
+Test(slurmconf, finds_an_exit_code_in_a_list_of_ranges)
+{
+	parse("RequeueExit=1-9,85,140-142");
+	for (long code = 0; code <= 255; code++)
+		cr_assert_eq(slurmconf_has_exit_code(&conf, "RequeueExit", code),
+			     (code >= 1 && code <= 9) || code == 85 || (code >= 140 && code <= 142),
+			     "%ld", code);
+	cr_assert_not(slurmconf_has_exit_code(&conf, "RequeueExitHold", 85));
 }
 
 Test(slurmconf, has_slurms_defaults)
