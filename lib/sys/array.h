@@ -14,3 +14,15 @@
 
 /* Returns ITEMS, perhaps moved, with a zeroed element at COUNT; or NULL, and ITEMS stays valid. */
 void *array_grow(void *items, size_t count, size_t item_size);
+
+/* A list that owns its strings. It starts zeroed. */
+struct strings {
+	char **items;
+	size_t count;
+};
+
+/* Append a copy of TEXT. NULL is appended as it is, to end an argv. Returns 0 or -ENOMEM. */
+int strings_add(struct strings *list, const char *text);
+
+void strings_free(struct strings *list);
+#define auto_strings __attribute__((cleanup(strings_free)))

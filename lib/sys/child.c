@@ -48,7 +48,12 @@ static int become_child(pid_t parent)
 	return getppid() == parent ? silence_streams() : -ECHILD;
 }
 
-int child_start(struct child *child, child_function *run, void *data)
+void child_exit(int rc)
+{
+	_exit(RESULT_BASE - MIN(rc, 0));
+}
+
+pid_t child_fork(struct child *child)
 {
 	pid_t parent = getpid();
 	pid_t pid = fork();
@@ -58,15 +63,24 @@ int child_start(struct child *child, child_function *run, void *data)
 		return -errno;
 	if (pid == 0) {
 		int rc = become_child(parent);
-		if (rc == 0)
-			rc = run(data);
-		_exit(RESULT_BASE - MIN(rc, 0));
+		if (rc < 0)
+			child_exit(rc);
+		return 0;
 	}
 	/* Both sides make the group, so that it exists whichever runs first. */
 	(void)setpgid(pid, pid);
 	child->pid = pid;
 	child->exit_fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	return 0;
+	return pid;
+}
+
+int child_start(struct child *child, child_function *run, void *data)
+{
+	pid_t pid = child_fork(child);
+
+	if (pid == 0)
+		child_exit(run(data));
+	return MIN(pid, 0);
 }
 
 static bool has_exited(const struct child *child)

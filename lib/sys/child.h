@@ -18,6 +18,14 @@ struct child {
 	int exit_fd; /* readable once it has exited; -1 before Linux 5.3 */
 };
 
+/*
+ * Returns the child's pid in the parent, 0 in the child, or -errno. The child must end with
+ * child_exit(), whose RC is 0 or -errno.
+ */
+pid_t child_fork(struct child *child);
+_Noreturn void child_exit(int rc);
+
+/* child_fork(), with RUN as all that the child does. Returns 0 or -errno. */
 int child_start(struct child *child, child_function *run, void *data);
 
 /*

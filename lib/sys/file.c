@@ -140,6 +140,27 @@ pid_t file_draft_writer(const char *name)
 	return pid > 0 && pid <= INT_MAX && *end == '.' ? (pid_t)pid : 0;
 }
 
+bool file_is_executable(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+int file_search_path(char path[static PATH_MAX], const char *folders, const char *name)
+{
+	for (const char *folder = folders ?: ""; *folder; folder += strspn(folder, ":")) {
+		int length = (int)strcspn(folder, ":");
+
+		if (length > 0 &&
+		    text_format(path, PATH_MAX, "%.*s/%s", length, folder, name) == 0 &&
+		    file_is_executable(path))
+			return 0;
+		folder += length;
+	}
+	return -ENOENT;
+}
+
 DIR *folder_open(int dir_fd, const char *name)
 {
 	auto_close int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -172,6 +193,36 @@ int folder_next(DIR *dir, const char **name)
 			return 1;
 		}
 	}
+}
+
+int folder_list(int dir_fd, const char *name, struct strings *names)
+{
+	auto_closedir DIR *dir = folder_open(dir_fd, name);
+	const char *entry = NULL;
+	int rc = dir ? 0 : -errno;
+
+	while (dir && rc == 0 && (rc = folder_next(dir, &entry)) > 0)
+		rc = strings_add(names, entry);
+	return rc;
+}
+
+int folder_make_with_parents(const char *path, mode_t mode, mode_t parent_mode)
+{
+	char parent[PATH_MAX];
+
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return 0;
+	if (errno != ENOENT || !path[0])
+		return -errno;
+
+	(void)text_copy(parent, sizeof(parent), path);
+	for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (access(parent, F_OK) < 0 && mkdir(parent, parent_mode) < 0 && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
 void descriptors_close_from(int first)

@@ -5,9 +5,12 @@
 #pragma once
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+#include "sys/array.h"
 
 /* Read a file into BUFFER. Returns its length, or -EFBIG when it and a NUL do not fit. */
 ssize_t file_read(int dir_fd, const char *name, char *buffer, size_t size);
@@ -36,11 +39,23 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 /* The process that file_replace() made NAME for, or 0 if it is no such temporary name. */
 pid_t file_draft_writer(const char *name);
 
+/* Whether PATH is a regular file that the caller may execute. */
+bool file_is_executable(const char *path);
+
+/* Find the program NAME in FOLDERS, a list such as $PATH or NULL. Returns 0 or -ENOENT. */
+int file_search_path(char path[static PATH_MAX], const char *folders, const char *name);
+
 /* Open a folder for reading. Returns NULL with errno set. */
 DIR *folder_open(int dir_fd, const char *name);
 
 /* Set *NAME to the next entry whose name does not start with a dot. Returns 1, or 0 at the end. */
 int folder_next(DIR *dir, const char **name);
+
+/* Add to NAMES each entry of the folder NAME that does not start with a dot. */
+int folder_list(int dir_fd, const char *name, struct strings *names);
+
+/* Make the folder PATH with MODE, and any missing parents with PARENT_MODE, as mkdir -p does. */
+int folder_make_with_parents(const char *path, mode_t mode, mode_t parent_mode);
 
 /* False also if it cannot be opened. */
 bool folder_is_empty(int fd);

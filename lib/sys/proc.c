@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "sys/file.h"
@@ -46,6 +48,34 @@ pid_t proc_next(DIR *proc)
 		if (number_parse(name, 1, INT_MAX, &pid) == 0)
 			return (pid_t)pid;
 	return rc;
+}
+
+int pids_add(struct pids *pids, pid_t pid)
+{
+	pid_t *slot = array_push(pids->items, pids->count);
+
+	if (slot)
+		*slot = pid;
+	return slot ? 0 : -ENOMEM;
+}
+
+void pids_free(struct pids *pids)
+{
+	free(take_pointer(pids->items));
+	pids->count = 0;
+}
+
+int proc_list(struct pids *pids)
+{
+	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
+	if (!proc)
+		return -errno;
+
+	pid_t pid;
+	while ((pid = proc_next(proc)) > 0)
+		if (pids_add(pids, pid) < 0)
+			return -ENOMEM;
+	return pid;
 }
 
 int proc_open(pid_t pid)
@@ -109,6 +139,14 @@ int proc_status_read(int proc_fd, struct proc_status *status)
 	return length < 0 ? gone_or((int)length) : proc_status_parse(text, status);
 }
 
+int proc_open_status(pid_t pid, struct proc_status *status)
+{
+	auto_close int fd = proc_open(pid);
+	int rc = fd < 0 ? fd : proc_status_read(fd, status);
+
+	return rc < 0 ? rc : take_fd(&fd);
+}
+
 static int64_t ticks_to_ms(uint64_t ticks)
 {
 	return (int64_t)(ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK));
@@ -154,6 +192,39 @@ int proc_stat_read(int proc_fd, struct proc_stat *stat)
 bool proc_is_dead(const struct proc_status *status)
 {
 	return (status->state == 'Z' || status->state == 'X') && status->threads <= 1;
+}
+
+/* The mode of a link in /proc/PID/fd tells how the file was opened. */
+static bool is_open_for(DIR *fds, const char *name, mode_t access)
+{
+	struct stat link;
+
+	return !access || (fstatat(dirfd(fds), name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+			   (link.st_mode & access));
+}
+
+const char *proc_find_open_file(int proc_fd, char *const paths[], size_t count, mode_t access)
+{
+	auto_closedir DIR *fds = folder_open(proc_fd, "fd");
+	char target[PATH_MAX];
+	const char *name = NULL;
+
+	while (fds && folder_next(fds, &name) > 0) {
+		ssize_t length = readlinkat(dirfd(fds), name, target, sizeof(target) - 1);
+
+		target[length < 0 ? 0 : length] = '\0';
+		for (size_t i = 0; i < count; i++)
+			if (strcmp(target, paths[i]) == 0 && is_open_for(fds, name, access))
+				return paths[i];
+	}
+	return NULL;
+}
+
+bool proc_user_has_any(uid_t uid)
+{
+	errno = 0;
+	(void)getpriority(PRIO_USER, uid);
+	return errno != ESRCH;
 }
 
 int proc_signal(int proc_fd, pid_t pid, int signal_number)
