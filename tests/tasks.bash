@@ -3,18 +3,10 @@
 readonly RESULTS=$BUILD/results
 readonly TASK_LIMIT=$((1200 * LAB_PATIENCE))
 
-# By job and not by pid: the shell knows which of its jobs have ended.
-stop_jobs() {
-	local job
-	for job in $(jobs -r | grep -oP '^\[\K\d+'); do
-		kill "%$job"
-	done
-}
-
 # in_background FUNCTION [ARGUMENT]...: the tasks that it starts end with it.
 in_background() {
 	(
-		trap stop_jobs EXIT
+		trap 'signal_jobs TERM' EXIT
 		"$@"
 	) &
 }
@@ -23,7 +15,7 @@ begin_results() {
 	rm -rf "$RESULTS"
 	mkdir -p "$RESULTS"
 	: >"$RESULTS/counts"
-	trap stop_jobs EXIT
+	trap 'signal_jobs TERM' EXIT
 }
 
 # Print the totals, and fail unless every test that ran has passed and there was one.
@@ -70,7 +62,7 @@ report() {
 run_and_report() {
 	local log=$RESULTS/${1//[^[:alnum:].]/-}.log status=0 start=$SECONDS
 	timeout --kill-after 10 "$TASK_LIMIT" env --default-signal "${@:2}" </dev/null &>"$log" &
-	trap stop_jobs INT TERM
+	trap 'signal_jobs TERM' INT TERM
 	wait $! || status=$?
 	report "$1" "$status" "$log" $((SECONDS - start))
 }

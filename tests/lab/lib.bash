@@ -1,11 +1,15 @@
 # What the lab's scripts and the system tests share.
 #
-#   LAB           the folder of the lab in use; see tests/lab/lab
-#   LAB_PATIENCE  multiplies every time limit, for a slow or emulated machine (default 1)
-#   LAB_CACHE     where the Debian roots are kept (default /var/cache/tidynode-lab)
-#   BUILD         make's output folder (default build)
+#   LAB             the folder of the lab in use; see tests/lab/lab
+#   LAB_PIDS        how many processes and threads a lab may hold (default 4096)
+#   LAB_MEMORY_MIB  how much memory, files in memory included (default 4096)
+#   LAB_PATIENCE    multiplies every time limit, for a slow or emulated machine (default 1)
+#   LAB_CACHE       where the Debian roots are kept (default /var/cache/tidynode-lab)
+#   BUILD           make's output folder (default build)
 
-CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+[[ ${CHECKOUT-}/tests/lab -ef ${BASH_SOURCE[0]%/*} ]] ||
+	CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+export LAB_PIDS=${LAB_PIDS:-4096} LAB_MEMORY_MIB=${LAB_MEMORY_MIB:-4096}
 export CHECKOUT LAB_PATIENCE=${LAB_PATIENCE:-1} LAB_CACHE=${LAB_CACHE:-/var/cache/tidynode-lab}
 
 die() {
@@ -43,6 +47,20 @@ wait_until() {
 # wait_until not COMMAND...
 not() {
 	! "$@"
+}
+
+# read_pid VARIABLE FILE: fails unless the process that wrote FILE still runs. A stored pid may
+# have passed to another process, so the writer proves itself by keeping FILE open as descriptor 3.
+read_pid() {
+	[[ -s $2 ]] && read -r "${1?}" <"$2" && [[ /proc/${!1}/fd/3 -ef $2 ]]
+}
+
+# signal_jobs SIGNAL: by job and not by pid, for the shell knows which of its jobs have ended.
+signal_jobs() {
+	local job
+	for job in $(jobs -r | grep -oP '^\[\K\d+'); do
+		kill -s "$1" "%$job" 2>/dev/null || true
+	done
 }
 
 # A daemon that kept one of the caller's pipes open would keep bats or make waiting.

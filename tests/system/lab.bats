@@ -34,21 +34,82 @@ teardown() {
 
 @test "a lab goes, processes and all, when its owner is killed" {
 	sleep infinity 3>&- &
-	owner=$!
-	LAB=$("$CHECKOUT/tests/lab/lab" open "$owner")
+	LAB=$("$CHECKOUT/tests/lab/lab" open $!)
 	export LAB
 	start_machine solo
 	init=$(<"$LAB/solo/init.pid")
-	groups=$(realpath "$LAB"/cgroup.v?)
+	groups=$(realpath "$LAB"/cgroup.*)
 	# The hardest to be rid of: SIGKILL does not reach what cgroup v1 has frozen.
 	[[ ! -e $LAB/cgroup.v1 ]] || echo FROZEN >"$LAB/cgroup.v1/solo/freezer.state"
 
-	kill -KILL "$owner"
+	kill -KILL %sleep
 
 	wait_until test ! -e "$LAB"
 	wait_until test ! -e "/proc/$init"
 	for group in $groups; do
 		refute test -e "$group"
+	done
+}
+
+# bats test_tags=vm
+@test "a lab holds no more processes than its limit, and says that it has reached it" {
+	LAB_PIDS=50 start_machine solo
+	as alice solo litter sleepers 30
+
+	run -1 as alice solo litter sleepers 30
+	assert_output --partial 'fork: Resource temporarily unavailable'
+	run "$CHECKOUT/tests/lab/lab" close
+	assert_output --partial 'its limit on processes'
+}
+
+# bats test_tags=vm
+@test "a lab holds no more memory than its limit, and a full tmpfs leaves it some" {
+	LAB_MEMORY_MIB=64 start_machine solo
+	for folder in / /tmp /dev /dev/shm /usr/local; do
+		run -1 on solo fallocate --length 17M "$folder/file"
+		assert_output --partial 'No space left'
+	done
+
+	on solo dd if=/dev/zero of=/dev/null bs=16M count=1
+	run -137 on solo dd if=/dev/zero of=/dev/null bs=128M count=1
+	run "$CHECKOUT/tests/lab/lab" close
+	assert_output --partial 'its limit on memory'
+}
+
+@test "a limit that is no number opens no lab" {
+	LAB_PIDS=many run -1 "$CHECKOUT/tests/lab/lab" open $$
+	assert_output --partial "must be positive numbers, not 'many'"
+}
+
+@test "a stored pid that has passed to another process is neither entered nor killed" {
+	start_machine solo
+	sleep infinity 3>&- &
+	echo $! >"$LAB/solo/init.pid"
+	run -1 on solo true
+	run -1 stop_machine solo
+	assert_output --partial 'solo is not running'
+
+	echo $! >"$LAB/switch.pid"
+	run -1 start_machine other
+	assert_output --partial 'does not name an open lab'
+	stop_lab
+	kill %sleep
+}
+
+@test "a lab whose keeper was killed is removed when it is closed" {
+	start_machine solo
+	lab=$LAB
+	groups=$(realpath "$LAB"/cgroup.*)
+	read_pid switch "$LAB/switch.pid"
+	# The switch's parent is unshare, whose parent is the keeper.
+	keeper=$(ps -o ppid= -p "$(ps -o ppid= -p "${switch?}" | xargs)")
+	assert [ "/proc/${keeper// /}/fd/4" -ef "$LAB" ]
+	kill -KILL "$keeper"
+
+	stop_lab
+
+	for path in "$lab" $groups; do
+		refute test -e "$path"
 	done
 }
 
