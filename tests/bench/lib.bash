@@ -7,13 +7,14 @@ source tests/lab/lib.bash
 source tests/system/lib/machines.bash
 source tests/system/lib/slurm.bash
 source tests/system/lib/tidynode.bash
+source tests/bench/room.bash
 trap stop_lab EXIT
 
 # row WHAT USUAL TENFOLD [GOAL [TENFOLD_GOAL]]
 #
 # A figure is a number and any text: "0.12 (3 of 25 ms)", or - if it was not measured. A goal is
 # <, <= or >=, a number and any text: "<= 16 MiB". It holds for both figures unless there is a
-# second one; - means none.
+# second one; - means none. If make_room has failed, a row that lacks a figure says why.
 row() {
 	local what=$1 usual=$2 tenfold=$3 goal=${4:--} result=-
 	local tenfold_goal=${5:-$goal}
@@ -21,6 +22,11 @@ row() {
 		result=met
 		meets "$tenfold" "$tenfold_goal" || result='MISSED at ten times'
 		meets "$usual" "$goal" || result=MISSED
+	fi
+	[[ $usual != - || $tenfold != - ]] || result=-
+	if [[ $NO_ROOM && ($usual == - || $tenfold == -) ]]; then
+		result="${result#-}, skipped: $NO_ROOM"
+		result=${result#, }
 	fi
 	[[ $tenfold_goal == "$goal" ]] || goal+=", $tenfold_goal"
 	printf '%s\t%s\t%s\t%s\t%s\n' "$what" "$usual" "$tenfold" "$goal" "$result" >>"$BENCH_ROWS"

@@ -3,6 +3,8 @@
 #   $LAB/cgroup.v1, $LAB/cgroup.v2          the freezer's and the unified one; each machine has a
 #                                           group in them
 #   $LAB/cgroup.pids, $LAB/cgroup.memory    those that hold the limits; with v2 they are cgroup.v2
+#   $LAB/cgroup.cpu                         with v1, one share of the processors for the whole lab.
+#                                           Else the kernel may give one to each of its sessions.
 
 # Print the version that Slurm can use here. It refuses v2 on a host that has both.
 cgroups_native_version() {
@@ -12,7 +14,7 @@ cgroups_native_version() {
 # cgroups_create_in LINK MOUNT_POINT CONTROLLER
 cgroups_create_in() {
 	local own group
-	own=$(sed -n "s/^[0-9]*:$3://p" /proc/self/cgroup)
+	own=$(sed -nE "s/^[0-9]*:([^:]*,)?$3(,[^:]*)?://p" /proc/self/cgroup)
 	own=${own%/lab-openers}
 	group=$2${own%/}/${LAB##*/}
 	ln -s "$group" "$LAB/cgroup.$1"
@@ -20,10 +22,12 @@ cgroups_create_in() {
 }
 
 cgroups_create() {
+	local controller
 	if [[ $(cgroups_native_version) == v1 ]]; then
 		cgroups_create_in v1 /sys/fs/cgroup/freezer freezer
-		cgroups_create_in pids /sys/fs/cgroup/pids pids
-		cgroups_create_in memory /sys/fs/cgroup/memory memory
+		for controller in pids memory cpu; do
+			cgroups_create_in "$controller" "/sys/fs/cgroup/$controller" "$controller"
+		done
 		[[ -e /sys/fs/cgroup/unified/cgroup.controllers ]] || return 0
 		cgroups_create_in v2 /sys/fs/cgroup/unified ''
 	else
@@ -94,7 +98,7 @@ cgroups_delegate() {
 cgroups_join() {
 	local group
 	if [[ -e $LAB/cgroup.v1 ]]; then
-		for group in "$LAB"/cgroup.{pids,memory,"v1/$1"}; do
+		for group in "$LAB"/cgroup.{pids,memory,cpu,"v1/$1"}; do
 			echo 0 >"$group/tasks"
 		done
 	fi
@@ -120,7 +124,7 @@ cgroups_vacate_root() {
 # cgroups_remove [MACHINE]: fails while the groups have members, so retry it after killing those.
 cgroups_remove() {
 	local hierarchy group state
-	for hierarchy in "$LAB"/cgroup.{v1,v2,pids,memory}; do
+	for hierarchy in "$LAB"/cgroup.{v1,v2,pids,memory,cpu}; do
 		[[ -d $hierarchy/${1-} ]] || continue
 		group=$(realpath "$hierarchy/${1-}")
 		# SIGKILL does not reach a process that v1 has frozen.

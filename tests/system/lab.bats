@@ -9,11 +9,14 @@ teardown() {
 	stop_lab
 }
 
-@test "a machine shares no namespace with the host" {
+@test "a machine shares no namespace and no cgroup with the host" {
 	start_machine solo
 	for namespace in mnt pid ipc uts cgroup net; do
 		inside=$(on solo readlink "/proc/self/ns/$namespace")
 		refute [ "$inside" = "$(readlink "/proc/self/ns/$namespace")" ]
+	done
+	for group in "$LAB"/cgroup.*; do
+		assert grep -qrx --include cgroup.procs "$(<"$LAB/solo/init.pid")" "$group/"
 	done
 	assert_equal "$(on solo stat -f -c %T /proc/sys/vm/drop_caches)" tmpfs
 }
@@ -34,8 +37,7 @@ teardown() {
 
 @test "a lab goes, processes and all, when its owner is killed" {
 	sleep infinity 3>&- &
-	LAB=$("$CHECKOUT/tests/lab/lab" open $!)
-	export LAB
+	start_lab_for $!
 	start_machine solo
 	init=$(<"$LAB/solo/init.pid")
 	groups=$(realpath "$LAB"/cgroup.*)
@@ -51,7 +53,7 @@ teardown() {
 	done
 }
 
-# bats test_tags=vm
+# bats test_tags=forky-vm
 @test "a lab holds no more processes than its limit, and says that it has reached it" {
 	LAB_PIDS=50 start_machine solo
 	as alice solo litter sleepers 30
@@ -62,7 +64,7 @@ teardown() {
 	assert_output --partial 'its limit on processes'
 }
 
-# bats test_tags=vm
+# bats test_tags=forky-vm
 @test "a lab holds no more memory than its limit, and a full tmpfs leaves it some" {
 	LAB_MEMORY_MIB=64 start_machine solo
 	for folder in / /tmp /dev /dev/shm /usr/local; do
@@ -74,6 +76,21 @@ teardown() {
 	run -137 on solo dd if=/dev/zero of=/dev/null bs=128M count=1
 	run "$CHECKOUT/tests/lab/lab" close
 	assert_output --partial 'its limit on memory'
+}
+
+@test "a benchmark that the machine cannot hold is skipped, and its row says why" {
+	start_lab
+	cd "$CHECKOUT"
+	BENCH_ROWS=$BATS_TEST_TMPDIR/rows bash -euc 'source tests/bench/lib.bash
+		make_room 10 10 && row small 1 2 "< 3" && cat "$LAB/cgroup.pids/pids.max" >>"$BENCH_ROWS"
+		make_room "$(</proc/sys/kernel/pid_max)" 0 || row processes 1 - "< 3"
+		make_room 0 $((2 ** 30)) || row memory - - "< 3"'
+
+	run cat "$BATS_TEST_TMPDIR/rows"
+	assert_line --index 0 --regexp '^small.*met$'
+	assert_line --index 1 $((LAB_PIDS + 10))
+	assert_line --index 2 --regexp '^processes.*met, skipped: it needs [0-9]+ pids, over half of'
+	assert_line --index 3 --regexp $'^memory.*\tskipped: it needs [0-9]+ MiB of memory'
 }
 
 @test "a limit that is no number opens no lab" {

@@ -2,7 +2,12 @@
 
 # Open a lab that lasts as long as this test, or as this file if called from setup_file.
 start_lab() {
-	LAB=$("$CHECKOUT/tests/lab/lab" open $$ 2>&1) || die "$LAB"
+	start_lab_for $$
+}
+
+# start_lab_for PID
+start_lab_for() {
+	LAB=$("$CHECKOUT/tests/lab/lab" open "$1" 2>&1) || die "$LAB"
 	export LAB
 }
 
