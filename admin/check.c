@@ -6,7 +6,7 @@
 #include "admin/checkup.h"
 #include "admin/command.h"
 #include "admin/output.h"
-#include "health/suggest.h"
+#include "check/health.h"
 #include "ledger/lock.h"
 #include "sys/log.h"
 #include "sys/scope.h"

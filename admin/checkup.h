@@ -1,9 +1,9 @@
 /* What one run of tidynode check found and did, and how that is shown. */
 #pragma once
 
+#include "check/health.h"
 #include "cleanup/pass.h"
 #include "cleanup/settle.h"
-#include "health/health.h"
 
 struct checkup {
 	struct pass *pass;

@@ -22,7 +22,7 @@ enum {
 	CONFIG_MAX_ACTIONS = 64,
 	CONFIG_MAX_CHECKS = 256,
 	CONFIG_MAX_LIST_ITEMS = 4096,
-	CONFIG_MAX_JOB_NAMES = 8, /* private directories, or scratch variables */
+	CONFIG_MAX_JOB_NAMES = 8, /* the most private directories, and the most scratch variables */
 	CONFIG_MAX_VALUE_BYTES = 4095,
 };
 
@@ -59,36 +59,23 @@ enum config_when {
 	CONFIG_WHEN_PERIODIC = 1 << 2,
 };
 
-enum config_check_kind {
-	CONFIG_CHECK_MOUNT,
-	CONFIG_CHECK_SPACE,
-	CONFIG_CHECK_MEMORY,
-	CONFIG_CHECK_CPUS,
-	CONFIG_CHECK_LINK,
-	CONFIG_CHECK_INFINIBAND,
-	CONFIG_CHECK_PROCESS,
-	CONFIG_CHECK_FILE,
-	CONFIG_CHECK_DEVICE,
-	CONFIG_CHECK_COMMAND,
-};
-
-/* ITEMS ends with NULL, so it can serve as an argv. It is never NULL where the list applies. */
+/* ITEMS is never NULL and ends with NULL, so it can serve as an argv. */
 struct config_list {
 	char **items;
 	size_t count;
 };
 
-/* "8G", "10000" or "5%": at most one member is not 0. Use config_amount_of(). */
+/* "8G", "10000" or "5%". At most one member is not 0. config_amount_of() gives the value. */
 struct config_amount {
 	uint64_t absolute;
 	unsigned basis_points; /* hundredths of a percent */
 };
 
-/* The first member of each section that can occur many times. */
+/* The first member of a sweep, an action and a check. */
 struct config_head {
-	const char *section; /* "sweep", "action", "mount", ... */
-	const char *title;   /* the path or name after it; NULL for memory and cpus */
-	const char *file;    /* where it was last opened; NULL for a built-in sweep */
+	const struct config_section *section;
+	const char *title; /* the path or name after the section's name; NULL if it takes none */
+	const char *file;  /* the last file that has the section; NULL for a built-in sweep */
 	unsigned line;
 };
 
@@ -110,53 +97,15 @@ struct config_action {
 	enum config_on_failure on_failure;
 };
 
+/* What every check has. head.section tells its kind. */
 struct config_check {
 	struct config_head head;
-	enum config_check_kind kind;
 	unsigned when; /* enum config_when bits */
 	const char *nodes;
 	int64_t timeout_ms;
-	unsigned failures; /* of periodic runs in a row, at least 1; a hook acts on the first */
+	unsigned failures; /* how many periodic runs in a row must fail; in a hook, one is enough */
 	enum config_on_failure on_failure;
-	union {
-		struct {
-			const char *type;
-			bool writable;
-		} mount;
-		struct {
-			struct config_amount min_free; /* bytes */
-			struct config_amount min_free_inodes;
-		} space;
-		struct {
-			uint64_t total_bytes;
-			struct config_amount tolerance; /* bytes, or a share of total_bytes */
-			struct config_amount min_available;
-		} memory;
-		struct {
-			unsigned sockets; /* each counts the whole node */
-			unsigned cores;
-			unsigned threads;
-		} cpus;
-		struct {
-			unsigned min_speed_mbps;
-		} link;
-		struct {
-			unsigned min_rate_gbps; /* the title is DEVICE or DEVICE:PORT */
-		} infiniband;
-		struct {
-			const char *user;
-		} process;
-		struct {
-			const char *matches; /* compiles as a POSIX extended regular expression */
-		} file;
-		struct {
-			unsigned count; /* the title is a glob */
-			bool held_only_by_jobs;
-		} device;
-		struct {
-			struct config_list run; /* as in an action, but it may be missing */
-		} command;
-	};
+	void *settings; /* the values of the keys that only this kind of check has */
 };
 
 struct config {
@@ -206,7 +155,7 @@ struct config {
 		const char *file;
 	} metrics;
 
-	/* Each in the order of first mention. Disabled sweeps are listed too. */
+	/* Each array is in the order in which the files name them, with disabled sweeps too. */
 	size_t sweep_count;
 	size_t action_count;
 	size_t check_count;
@@ -215,18 +164,18 @@ struct config {
 	struct config_check checks[CONFIG_MAX_CHECKS];
 
 	struct config_list files;    /* those that were read, in order */
-	struct config_block *blocks; /* owns every string and list above */
+	struct config_block *blocks; /* owns all the memory that the members above point to */
 };
 
 struct config_error {
 	char file[512];
-	unsigned line; /* 0 if the fault is in the file as a whole */
+	unsigned line; /* 0 if the error concerns the whole file */
 	char cause[512];
 	char text[1040]; /* "FILE:LINE: CAUSE", one printable line */
 };
 
 /*
- * Load FILE and the conf.d beside it. NULL means CONFIG_DEFAULT_FILE, which alone may be missing.
+ * Load FILE and the conf.d beside it. NULL means CONFIG_DEFAULT_FILE, and only that may be missing.
  * Returns 0 and a configuration that the caller frees, or -errno with *RET NULL and ERROR filled.
  * Makes no name-service call and does not look at any swept, scratch or checked path.
  * Not thread-safe, because libconfuse is not.
@@ -234,19 +183,19 @@ struct config_error {
 int config_load(const char *file, struct config **ret, struct config_error *error);
 
 /*
- * Load TEXT, as from config_to_text(), looking at nothing outside it. "" gives the defaults.
+ * Load TEXT, such as config_to_text() gives, without reading any file. "" gives the defaults.
  * NAME stands for the file in an error. Results are as for config_load().
  */
 int config_from_text(const char *name, const char *text, struct config **ret,
 		     struct config_error *error);
 
-/* CONFIG as canonical text that reads back the same. The caller frees it. NULL without memory. */
+/* CONFIG as text that loads to the same values. The caller frees it. NULL if memory runs out. */
 char *config_to_text(const struct config *config);
 
 /* The same as a jansson object that the caller owns. Durations are seconds and sizes bytes. */
 struct json_t *config_to_json(const struct config *config);
 
-/* Accepts NULL. */
+/* CONFIG may be NULL. */
 void config_free(struct config *config);
 
 static inline void config_freep(struct config **config)
@@ -255,12 +204,12 @@ static inline void config_freep(struct config **config)
 }
 #define auto_config __attribute__((cleanup(config_freep)))
 
-/* What AMOUNT comes to, out of TOTAL. */
+/* The value of AMOUNT. If it is a percentage, that is taken of TOTAL. */
 uint64_t config_amount_of(struct config_amount amount, uint64_t total);
 
 /*
- * Why the folder PATH must not be swept ("a system folder"), or NULL if it may. Pure. Loading
- * judges a path as it is written, so whoever follows a symbolic link must judge where it leads.
+ * Why the folder PATH must not be swept ("a system folder"), or NULL if it may. Pure. Loading tests
+ * a path only as it is written, so a caller that follows a symbolic link must test its target too.
  */
 const char *config_sweep_refusal(const char *path);
 

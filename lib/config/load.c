@@ -1,25 +1,38 @@
-/* Finding the files, and deciding whether they can be trusted. */
+/* Loading: finding the files, making sure that only root can write them, and the host checks. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
+#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "config/config.h"
-#include "config/error.h"
-#include "config/merge.h"
+#include "config/internal.h"
 #include "config/parse.h"
-#include "config/pool.h"
-#include "config/world.h"
+#include "config/validate.h"
+#include "sys/child.h"
 #include "sys/file.h"
 #include "sys/scope.h"
+
+enum {
+	FIRST_USER_UID = 1000,
+	NOBODY_UID = 65534,
+	PROGRAM_SEARCH_MS = 2000,
+};
 
 struct loader {
 	struct config *config;
 	struct config_error *error;
-	bool is_draft; /* named by a caller who is not root, and who may therefore own it */
+	bool is_draft; /* a user other than root named the file, and is allowed to own it */
+};
+
+/* Shared with the child that looks for the actions' programs. */
+struct program_search {
+	const struct config *config;
+	bool refused;
+	struct config_error error;
 };
 
 static int check_writers(const struct loader *loader, const struct stat *status)
@@ -38,13 +51,13 @@ static int check_writers(const struct loader *loader, const struct stat *status)
 	return 0;
 }
 
-/* Open PATH, which must be of TYPE and root's alone. Returns a descriptor or -errno. */
+/* Open PATH, which must be of TYPE and writable only by root. Returns a descriptor or -errno. */
 static int open_trusted(const struct loader *loader, const char *path, mode_t type, int flags)
 {
 	auto_close int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 
-	config_error_enter(loader->error, path);
+	config_error_set_file(loader->error, path);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return config_fail_errno(loader->error, -errno);
 	if ((status.st_mode & S_IFMT) != type)
@@ -58,7 +71,7 @@ static int open_trusted(const struct loader *loader, const char *path, mode_t ty
 	return rc < 0 ? rc : take_fd(&fd);
 }
 
-/* A link that leads nowhere is not absent: it stands for a file that somebody expects to count. */
+/* A dangling link does not count as absent, because somebody expects its file to be read. */
 static bool is_absent(const char *path)
 {
 	struct stat status;
@@ -148,25 +161,116 @@ static int load_files(const struct loader *loader, const char *named)
 	return parent_fd < 0 ? parent_fd : load_drop_ins(loader, parent);
 }
 
-static int start(const char *name, struct config **config, struct config_error *error)
+static int validate_action_program(const struct config_action *action, struct config_error *error)
+{
+	const char *program = action->run.items[0];
+	const char *why = NULL;
+	struct stat status;
+
+	/* An action that is limited to some nodes need not have its program on this one. */
+	if (action->nodes)
+		return 0;
+	if (stat(program, &status) < 0)
+		why = strerror(errno);
+	else if (!S_ISREG(status.st_mode) || !(status.st_mode & 0111))
+		why = "not an executable file";
+	else
+		return 0;
+
+	config_error_set_file(error, action->head.file);
+	return config_fail(error, action->head.line, "action '%s' cannot run %s: %s",
+			   action->head.title, program, why);
+}
+
+static int validate_programs_in_child(void *data)
+{
+	struct program_search *search = data;
+	const struct config *config = search->config;
+
+	for (size_t i = 0; !search->refused && i < config->action_count; i++)
+		search->refused = validate_action_program(&config->actions[i], &search->error) < 0;
+	return 0;
+}
+
+/*
+ * A program may be on a dead mount, so a child looks for it. If the child gets no answer, the
+ * configuration is still valid, and the action will time out.
+ */
+static int validate_programs(const struct config *config, struct config_error *error)
+{
+	struct program_search *search = shared_alloc(sizeof(*search));
+	if (!search)
+		return config_fail_errno(error, -ENOMEM);
+
+	search->config = config;
+	int rc = child_call(validate_programs_in_child, search, deadline_in(PROGRAM_SEARCH_MS));
+	bool refused = rc == 0 && search->refused;
+	if (refused)
+		*error = search->error;
+	shared_free(search, sizeof(*search));
+	return refused ? -EINVAL : 0;
+}
+
+static int refuse_swept_home(const struct config *config, const struct passwd *account,
+			     struct config_error *error)
+{
+	for (size_t i = CONFIG_BUILT_IN_SWEEPS; i < config->sweep_count; i++) {
+		const struct config_head *head = &config->sweeps[i].head;
+
+		if (config_path_within(account->pw_dir, head->title) ||
+		    config_path_within(head->title, account->pw_dir)) {
+			config_error_set_file(error, head->file);
+			return config_fail(error, head->line,
+					   "sweep '%s': %s is the home folder of %s", head->title,
+					   account->pw_dir, account->pw_name);
+		}
+	}
+	return 0;
+}
+
+/* The file is read directly, because the name service may hang. */
+static int refuse_swept_homes(const struct config *config, struct config_error *error)
+{
+	auto_fclose FILE *file = fopen("/etc/passwd", "re");
+	const struct passwd *account = NULL;
+	int rc = 0;
+
+	while (rc == 0 && file && (account = fgetpwent(file)))
+		if (account->pw_uid >= FIRST_USER_UID && account->pw_uid != NOBODY_UID &&
+		    account->pw_dir && *account->pw_dir)
+			rc = refuse_swept_home(config, account, error);
+	return rc;
+}
+
+/* Validate what the text alone cannot show: the actions' programs and the users' home folders. */
+static int validate_on_host(const struct config *config, struct config_error *error)
+{
+	int rc = config->action_count > 0 ? validate_programs(config, error) : 0;
+
+	if (rc == 0 && config->sweep_count > CONFIG_BUILT_IN_SWEEPS)
+		rc = refuse_swept_homes(config, error);
+	return rc;
+}
+
+static int create(const char *name, struct config **config, struct config_error *error)
 {
 	*error = (struct config_error){};
-	config_error_enter(error, name);
+	config_error_set_file(error, name);
 	*config = calloc(1, sizeof(**config));
 	if (!*config || config_list_clear(*config, &(*config)->files) < 0)
 		return config_fail_errno(error, -ENOMEM);
-	return config_merge_defaults(*config, error);
+	return config_set_defaults(*config, error);
 }
 
 int config_load(const char *file, struct config **ret, struct config_error *error)
 {
 	auto_config struct config *config = NULL;
-	int rc = start(file ? file : CONFIG_DEFAULT_FILE, &config, error);
+	int rc = create(file ? file : CONFIG_DEFAULT_FILE, &config, error);
 
 	if (rc == 0)
 		rc = load_files(&(struct loader){ config, error, file && geteuid() != 0 }, file);
 	if (rc == 0)
-		rc = config_check_world(config, "/etc/passwd", error);
+		rc = validate_on_host(config, error);
 	*ret = rc < 0 ? NULL : take_pointer(config);
 	return rc;
 }
@@ -175,7 +279,7 @@ int config_from_text(const char *name, const char *text, struct config **ret,
 		     struct config_error *error)
 {
 	auto_config struct config *config = NULL;
-	int rc = start(name, &config, error);
+	int rc = create(name, &config, error);
 
 	if (rc == 0)
 		rc = config_parse(config, name, text, strlen(text), error);

@@ -4,28 +4,172 @@
 #include <errno.h>
 #include <string.h>
 
-#include "config/error.h"
-#include "config/merge.h"
-#include "config/pool.h"
-#include "config/prescan.h"
-#include "config/value.h"
+#include "config/internal.h"
+#include "config/scan.h"
+#include "config/schema.h"
 
-/* libconfuse gives its error callback no pointer of ours. Its own state is global too. */
-static struct config_error *library_error;
+/* libconfuse passes its error callback no pointer of ours. Its own state is global too. */
+static struct config_error *confuse_error;
 
 struct parser {
 	struct config *config;
 	const char *file;
 	struct config_error *error;
 	cfg_t *root;
-	unsigned seen[CONFIG_SECTIONS]; /* how many of each section have been applied */
 };
+
+static int set_default(const struct config_target *target)
+{
+	const struct config_key *key = target->field.key;
+	const struct config_type_ops *type = &config_types[key->type];
+	char words[64];
+	char *rest = NULL;
+
+	if (!config_key_is_list(key))
+		return key->default_text ? type->parse(target, key->default_text) : 0;
+
+	(void)text_copy(words, sizeof(words), key->default_text ?: "");
+	int rc = type->clear(target);
+	for (char *word = strtok_r(words, " ", &rest); word && rc == 0;
+	     word = strtok_r(NULL, " ", &rest))
+		rc = type->parse(target, word);
+	return rc;
+}
+
+static int set_defaults(const struct parser *parser, const struct config_section *section,
+			void *record)
+{
+	struct config_target target = { .config = parser->config, .error = parser->error };
+	const struct config_key *key = NULL;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && (key = config_key_at(section, i)); i++) {
+		target.field = config_field_of(key, record);
+		rc = set_default(&target);
+	}
+	return rc;
+}
+
+/* Replace HEAD's title with a validated copy that the configuration owns. */
+static int copy_title(const struct parser *parser, struct config_head *head)
+{
+	const struct config_section *section = head->section;
+	struct config_key key = { .name = section->name, .validate = section->validate_title };
+	struct config_target target = {
+		{ &key, &head->title }, parser->config, head->line, parser->error
+	};
+
+	return head->title ? config_types[CONFIG_STRING].parse(&target, head->title) : 0;
+}
+
+static struct config_head *find_record(const struct config *config, struct config_head head)
+{
+	const struct config_array *array = head.section->array;
+
+	for (size_t i = 0; i < config_array_count(config, array); i++) {
+		struct config_head *other = config_array_at(config, array, i);
+
+		if (other->section == head.section &&
+		    (!head.title || strcmp(other->title, head.title) == 0))
+			return other;
+	}
+	return NULL;
+}
+
+static int add_record(const struct parser *parser, struct config_head head, void **record)
+{
+	const struct config_array *array = head.section->array;
+	size_t *count = (size_t *)((char *)parser->config + array->count_offset);
+
+	if (*count == array->capacity)
+		return config_fail(parser->error, head.line, "there can be at most %zu %s",
+				   array->capacity, array->name);
+
+	struct config_head *added = config_array_at(parser->config, array, (*count)++);
+	*added = head;
+	*record = added;
+	if (head.section->settings_size > 0) {
+		struct config_check *check = *record;
+
+		check->settings = config_alloc(parser->config, head.section->settings_size);
+		if (!check->settings)
+			return config_fail_errno(parser->error, -ENOMEM);
+	}
+	return set_defaults(parser, head.section, added);
+}
+
+/*
+ * Set *RECORD to the struct that takes the keys of the section HEAD. That is the record of an
+ * earlier file's section with the same title, or else a new one with the defaults.
+ */
+static int open_record(const struct parser *parser, struct config_head head, void **record)
+{
+	if (!head.section->array) {
+		if (head.section->enabled_offset)
+			*((bool *)parser->config + head.section->enabled_offset) = true;
+		*record = parser->config;
+		return 0;
+	}
+
+	int rc = copy_title(parser, &head);
+	if (rc < 0)
+		return rc;
+
+	struct config_head *found = find_record(parser->config, head);
+	if (!found)
+		return add_record(parser, head, record);
+	if (found->file == head.file)
+		return config_fail_repeated(parser->error, head.line, head.section->name,
+					    found->line);
+	*found = head;
+	*record = found;
+	return 0;
+}
+
+static int validate_record(struct config_head head, const void *record, struct config_error *error)
+{
+	const struct config_section *section = head.section;
+	const struct config_key *key = NULL;
+
+	for (size_t i = 0; (key = config_key_at(section, i)); i++)
+		if (key->required && !config_field_is_set(config_field_of(key, record)))
+			return config_fail(error, head.line, "%s: it needs %s", section->name,
+					   key->name);
+
+	const char *why = section->validate ? section->validate(record) : NULL;
+	return why ? config_fail(error, head.line, "%s: %s", section->name, why) : 0;
+}
+
+int config_set_defaults(struct config *config, struct config_error *error)
+{
+	static const char *const folders[CONFIG_BUILT_IN_SWEEPS] = {
+		"/tmp",
+		"/var/tmp",
+		"/dev/shm",
+		"/dev/hugepages",
+	};
+	const struct parser parser = { .config = config, .error = error };
+	const struct config_section *section = NULL;
+	int rc = set_defaults(&parser, &config_top_level, config);
+
+	for (size_t i = 0; rc == 0 && (section = config_section_at(i)); i++)
+		if (!section->array)
+			rc = set_defaults(&parser, section, config);
+	for (size_t i = 0; rc == 0 && i < CONFIG_BUILT_IN_SWEEPS; i++) {
+		struct config_head head = { .section = config_section_find("sweep"),
+					    .title = folders[i] };
+		void *record = NULL;
+
+		rc = open_record(&parser, head, &record);
+	}
+	return rc;
+}
 
 static int refuse_key(const struct config_section *section, const struct statement *setting,
 		      struct config_error *error)
 {
 	const struct config_key *key = NULL;
-	char known[256] = "";
+	char known[sizeof(error->cause)] = "";
 
 	for (size_t i = 0; (key = config_key_at(section, i)); i++)
 		(void)text_append(known, sizeof(known), "%s%s", i ? ", " : "", key->name);
@@ -35,24 +179,24 @@ static int refuse_key(const struct config_section *section, const struct stateme
 
 static int refuse_section(const struct statement *statement, struct config_error *error)
 {
-	char known[256] = "";
+	const struct config_section *section = NULL;
+	char known[sizeof(error->cause)] = "";
 
-	for (size_t i = 1; i < CONFIG_SECTIONS; i++)
-		(void)text_append(known, sizeof(known), "%s%s", i > 1 ? ", " : "",
-				  config_sections[i].name);
+	for (size_t i = 0; (section = config_section_at(i)); i++)
+		(void)text_append(known, sizeof(known), "%s%s", i ? ", " : "", section->name);
 	return config_fail(error, statement->line, "unknown section '%s'; there are %s",
 			   statement->name, known);
 }
 
-static int check_section(const struct statement *statement, struct config_error *error)
+static int validate_section(const struct statement *statement, struct config_error *error)
 {
 	const struct config_section *section = config_section_find(statement->name);
 
 	if (!section)
 		return refuse_section(statement, error);
-	if (!section->vet_title != !statement->title.text)
+	if (!section->validate_title != !statement->title)
 		return config_fail(error, statement->line, "%s %s name or path before its {",
-				   section->name, section->vet_title ? "needs a" : "takes no");
+				   section->name, section->validate_title ? "needs a" : "takes no");
 	for (size_t i = 1; i <= statement->children; i++)
 		if (!config_key_find(section, statement[i].name))
 			return refuse_key(section, &statement[i], error);
@@ -60,7 +204,7 @@ static int check_section(const struct statement *statement, struct config_error 
 }
 
 /* libconfuse would refuse an unknown name too, but could not say what was expected. */
-static int check_names(const struct prescan *scan, struct config_error *error)
+static int validate_names(const struct config_scan *scan, struct config_error *error)
 {
 	int rc = 0;
 
@@ -68,14 +212,17 @@ static int check_names(const struct prescan *scan, struct config_error *error)
 		const struct statement *statement = &scan->statements[i];
 
 		if (statement->kind == STATEMENT_SECTION)
-			rc = check_section(statement, error);
-		else if (!config_key_find(&config_sections[0], statement->name))
-			rc = refuse_key(&config_sections[0], statement, error);
+			rc = validate_section(statement, error);
+		else if (!config_key_find(&config_top_level, statement->name))
+			rc = refuse_key(&config_top_level, statement, error);
 	}
 	return rc;
 }
 
-/* Every key is a list of strings to libconfuse, which would read 01000 as 512. */
+/*
+ * Every key is declared as a list of strings, because libconfuse would read the number 01000 as
+ * 512. Returns the option that ends the list.
+ */
 static cfg_opt_t *describe_keys(const struct config_section *section, cfg_opt_t *option)
 {
 	const struct config_key *key = NULL;
@@ -86,15 +233,15 @@ static cfg_opt_t *describe_keys(const struct config_section *section, cfg_opt_t 
 	return option;
 }
 
-static cfg_t *library_start(void)
+static cfg_t *confuse_start(void)
 {
-	cfg_opt_t keys[CONFIG_SECTIONS][CONFIG_MAX_KEYS + 1];
-	cfg_opt_t top[CONFIG_MAX_KEYS + CONFIG_SECTIONS];
-	cfg_opt_t *option = describe_keys(&config_sections[0], top);
+	cfg_opt_t keys[CONFIG_MAX_SECTIONS][CONFIG_MAX_KEYS + 1];
+	cfg_opt_t top[CONFIG_MAX_KEYS + CONFIG_MAX_SECTIONS + 1];
+	cfg_opt_t *option = describe_keys(&config_top_level, top);
+	const struct config_section *section = NULL;
 
-	for (size_t i = 1; i < CONFIG_SECTIONS; i++) {
-		const struct config_section *section = &config_sections[i];
-		int title = section->vet_title ? CFGF_TITLE | CFGF_NO_TITLE_DUPES : 0;
+	for (size_t i = 0; (section = config_section_at(i)); i++) {
+		int title = section->validate_title ? CFGF_TITLE | CFGF_NO_TITLE_DUPES : 0;
 
 		(void)describe_keys(section, keys[i]);
 		*option++ = (cfg_opt_t)CFG_SEC(section->name, keys[i], CFGF_MULTI | title);
@@ -103,22 +250,22 @@ static cfg_t *library_start(void)
 	return cfg_init(top, CFGF_NONE);
 }
 
-__attribute__((format(printf, 2, 0))) static void library_failed(cfg_t *cfg, const char *format,
+__attribute__((format(printf, 2, 0))) static void confuse_failed(cfg_t *cfg, const char *format,
 								 va_list arguments)
 {
-	char cause[sizeof(library_error->cause)];
+	char cause[sizeof(confuse_error->cause)];
 
 	(void)vsnprintf(cause, sizeof(cause), format, arguments);
-	(void)config_fail(library_error, (unsigned)cfg->line, "%s", cause);
+	(void)config_fail(confuse_error, (unsigned)cfg->line, "%s", cause);
 }
 
-static int library_parse(struct parser *parser, const char *text)
+static int confuse_parse(const struct parser *parser, const char *text)
 {
 	parser->error->text[0] = '\0';
-	library_error = parser->error;
-	(void)cfg_set_error_function(parser->root, library_failed);
+	confuse_error = parser->error;
+	(void)cfg_set_error_function(parser->root, confuse_failed);
 	int rc = cfg_parse_buf(parser->root, text);
-	library_error = NULL;
+	confuse_error = NULL;
 
 	if (rc == CFG_SUCCESS)
 		return 0;
@@ -129,7 +276,9 @@ static int apply_setting(const struct parser *parser, const struct config_sectio
 			 cfg_t *values, void *record, const struct statement *setting)
 {
 	const struct config_key *key = config_key_find(section, setting->name);
-	struct config_target target = { parser->config, record, key, setting->line, parser->error };
+	const struct config_type_ops *type = &config_types[key->type];
+	struct config_target target = { config_field_of(key, record), parser->config, setting->line,
+					parser->error };
 	unsigned count = cfg_size(values, key->name);
 	int rc = 0;
 
@@ -137,30 +286,28 @@ static int apply_setting(const struct parser *parser, const struct config_sectio
 		return config_fail(parser->error, setting->line, "%s takes one value, not a list",
 				   key->name);
 	if (config_key_is_list(key) && setting->kind == STATEMENT_ASSIGN)
-		rc = config_value_clear(&target);
+		rc = type->clear(&target);
 	for (unsigned i = 0; rc == 0 && i < count; i++)
-		rc = config_value_put(&target, cfg_getnstr(values, key->name, i));
+		rc = type->parse(&target, cfg_getnstr(values, key->name, i));
 	return rc;
 }
 
-static int apply_section(struct parser *parser, const struct statement *statement)
+static int apply_section(const struct parser *parser, const struct statement *statement)
 {
 	const struct config_section *section = config_section_find(statement->name);
-	unsigned index = parser->seen[section - config_sections]++;
-	cfg_t *values = cfg_getnsec(parser->root, section->name, index);
-	struct config_head head = { section->name, cfg_title(values), parser->file,
-				    statement->line };
+	cfg_t *values = cfg_getnsec(parser->root, section->name, statement->occurrence);
+	struct config_head head = { section, cfg_title(values), parser->file, statement->line };
 	void *record = NULL;
 
-	int rc = config_merge_open(parser->config, head, &record, parser->error);
+	int rc = open_record(parser, head, &record);
 	for (size_t i = 1; rc == 0 && i <= statement->children; i++)
 		rc = apply_setting(parser, section, values, record, &statement[i]);
-	return rc < 0 ? rc : config_merge_close(head, record, parser->error);
+	return rc < 0 ? rc : validate_record(head, record, parser->error);
 }
 
-static int apply(struct parser *parser, const struct prescan *scan)
+static int apply(const struct parser *parser, const struct config_scan *scan)
 {
-	int rc = library_parse(parser, scan->text);
+	int rc = confuse_parse(parser, scan->text);
 
 	for (size_t i = 0; rc == 0 && i < scan->count; i += 1 + scan->statements[i].children) {
 		const struct statement *statement = &scan->statements[i];
@@ -168,8 +315,8 @@ static int apply(struct parser *parser, const struct prescan *scan)
 		if (statement->kind == STATEMENT_SECTION)
 			rc = apply_section(parser, statement);
 		else
-			rc = apply_setting(parser, &config_sections[0], parser->root,
-					   parser->config, statement);
+			rc = apply_setting(parser, &config_top_level, parser->root, parser->config,
+					   statement);
 	}
 	return rc;
 }
@@ -177,20 +324,20 @@ static int apply(struct parser *parser, const struct prescan *scan)
 int config_parse(struct config *config, const char *name, const char *text, size_t size,
 		 struct config_error *error)
 {
-	__attribute__((cleanup(prescan_free))) struct prescan scan = {};
+	__attribute__((cleanup(config_scan_free))) struct config_scan scan = {};
 	char *file = config_strdup(config, name);
 
-	config_error_enter(error, name);
+	config_error_set_file(error, name);
 	if (!file || config_list_add(config, &config->files, file) < 0)
 		return config_fail_errno(error, -ENOMEM);
 
-	int rc = prescan_run(&scan, text, size, error);
+	int rc = config_scan(&scan, text, size, error);
 	if (rc == 0)
-		rc = check_names(&scan, error);
+		rc = validate_names(&scan, error);
 	if (rc < 0 || scan.count == 0)
 		return rc;
 
-	struct parser parser = { config, file, error, library_start(), {} };
+	struct parser parser = { config, file, error, confuse_start() };
 	if (!parser.root)
 		return config_fail_errno(error, -ENOMEM);
 	rc = apply(&parser, &scan);

@@ -1,11 +1,13 @@
-/* Reading one file with libconfuse. */
+/* Filling a configuration: first the defaults, and then each file, which overrides key by key. */
 #pragma once
 
 #include "config/config.h"
 
-/*
- * Lay the SIZE bytes of TEXT, which a NUL follows, over CONFIG and add NAME to its files.
- * Returns 0, or -errno with ERROR filled and CONFIG fit only to be freed.
- */
+/* Each returns 0, or -errno with ERROR filled. After an error, CONFIG can only be freed. */
+
+/* CONFIG starts zeroed. */
+int config_set_defaults(struct config *config, struct config_error *error);
+
+/* Apply the SIZE bytes of TEXT, which a NUL follows, to CONFIG, and add NAME to its files. */
 int config_parse(struct config *config, const char *name, const char *text, size_t size,
 		 struct config_error *error);

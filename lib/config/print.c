@@ -1,114 +1,23 @@
-/* A configuration as canonical text. */
-#include <inttypes.h>
+/* A configuration as text and as JSON. */
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "config/schema.h"
-#include "sys/units.h"
-
-static void print_quoted(FILE *out, const char *text)
-{
-	(void)fputc('\'', out);
-	for (; *text; text++) {
-		/* A backslash is literal unless it could be taken to protect what follows. */
-		if (*text == '\'' ||
-		    (*text == '\\' && (text[1] == '\\' || text[1] == '\'' || !text[1])))
-			(void)fputc('\\', out);
-		(void)fputc(*text, out);
-	}
-	(void)fputc('\'', out);
-}
-
-static void print_list(FILE *out, const struct config_list *list)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		(void)fputs(i > 0 ? ", " : "", out);
-		print_quoted(out, list->items[i]);
-	}
-}
-
-static void print_choices(FILE *out, const struct config_key *key, unsigned value)
-{
-	const char *joint = "";
-
-	for (const struct config_choice *choice = key->choices; choice->name; choice++) {
-		if (key->type == CONFIG_FLAGS ? value & choice->value : value == choice->value) {
-			(void)fprintf(out, "%s%s", joint, choice->name);
-			joint = ", ";
-		}
-	}
-}
-
-/* In the largest unit that keeps it exact. */
-static void print_size(FILE *out, uint64_t bytes)
-{
-	const char *unit = "BKMGT";
-
-	for (; bytes > 0 && bytes % 1024 == 0 && unit[1]; unit++)
-		bytes /= 1024;
-	(void)fprintf(out, "%" PRIu64 "%c", bytes, *unit);
-}
-
-static void print_amount(FILE *out, enum config_type type, const struct config_amount *amount)
-{
-	if (amount->basis_points > 0)
-		(void)fprintf(out, "%g%%", amount->basis_points / 100.0);
-	else if (type == CONFIG_SIZE_SHARE)
-		print_size(out, amount->absolute);
-	else
-		(void)fprintf(out, "%" PRIu64, amount->absolute);
-}
-
-static void print_duration(FILE *out, int64_t duration_ms)
-{
-	(void)fputs(duration_ms == CONFIG_NEVER ? "never" : DURATION_TEXT(duration_ms), out);
-}
-
-static void print_value(FILE *out, const struct config_key *key, const void *field)
-{
-	switch (key->type) {
-	case CONFIG_BOOL:
-		(void)fputs(*(const bool *)field ? "yes" : "no", out);
-		break;
-	case CONFIG_CHOICE:
-	case CONFIG_FLAGS:
-		print_choices(out, key, *(const unsigned *)field);
-		break;
-	case CONFIG_NUMBER:
-		(void)fprintf(out, "%u", *(const unsigned *)field);
-		break;
-	case CONFIG_DURATION:
-	case CONFIG_AGE:
-		print_duration(out, *(const int64_t *)field);
-		break;
-	case CONFIG_SIZE:
-		print_size(out, *(const uint64_t *)field);
-		break;
-	case CONFIG_SIZE_SHARE:
-	case CONFIG_NUMBER_SHARE:
-		print_amount(out, key->type, field);
-		break;
-	case CONFIG_STRING:
-		print_quoted(out, *(const char *const *)field);
-		break;
-	case CONFIG_LIST:
-		print_list(out, field);
-		break;
-	}
-}
 
 static void print_keys(FILE *out, const struct config_section *section, const void *record)
 {
 	const struct config_key *key = NULL;
 
 	for (size_t i = 0; (key = config_key_at(section, i)); i++) {
+		struct config_field field = config_field_of(key, record);
 		bool is_list = config_key_is_list(key);
 
-		if (!key->initial && !config_field_is_set(key, record))
+		if (!config_field_has_value(field))
 			continue;
 		(void)fprintf(out, "%s%s = %s", section->name ? "    " : "", key->name,
 			      is_list ? "{" : "");
-		print_value(out, key, (const char *)record + key->offset);
+		config_types[key->type].print(out, field);
 		(void)fputs(is_list ? "}\n" : "\n", out);
 	}
 }
@@ -118,7 +27,7 @@ static void print_section(FILE *out, const struct config_section *section, const
 {
 	(void)fprintf(out, "\n%s ", section->name);
 	if (title)
-		print_quoted(out, title);
+		config_print_quoted(out, title);
 	(void)fputs(title ? " {\n" : "{\n", out);
 	print_keys(out, section, record);
 	(void)fputs("}\n", out);
@@ -129,28 +38,85 @@ static void print_array(FILE *out, const struct config *config, const struct con
 	for (size_t i = 0; i < config_array_count(config, array); i++) {
 		const struct config_head *head = config_array_at(config, array, i);
 
-		print_section(out, config_section_find(head->section), head->title, head);
+		print_section(out, head->section, head->title, head);
 	}
 }
 
 char *config_to_text(const struct config *config)
 {
+	const struct config_section *section = NULL;
 	char *text = NULL;
 	size_t length = 0;
 	FILE *out = open_memstream(&text, &length);
 	if (!out)
 		return NULL;
 
-	print_keys(out, &config_sections[0], config);
-	for (size_t i = 1; i < CONFIG_SECTIONS; i++)
-		if (!config_sections[i].array && config_section_is_on(config, &config_sections[i]))
-			print_section(out, &config_sections[i], NULL, config);
+	print_keys(out, &config_top_level, config);
+	for (size_t i = 0; (section = config_section_at(i)); i++)
+		if (!section->array && config_section_is_on(config, section))
+			print_section(out, section, NULL, config);
 	for (size_t i = 0; i < CONFIG_ARRAYS; i++)
 		print_array(out, config, &config_arrays[i]);
 
-	bool short_of_memory = ferror(out);
-	if (fclose(out) == 0 && !short_of_memory)
+	bool out_of_memory = ferror(out);
+	if (fclose(out) == 0 && !out_of_memory)
 		return text;
 	free(text);
 	return NULL;
+}
+
+/* Add the keys of RECORD to OBJECT, and return it. */
+static json_t *add_keys(json_t *object, const struct config_section *section, const void *record)
+{
+	const struct config_key *key = NULL;
+	int failed = 0;
+
+	for (size_t i = 0; (key = config_key_at(section, i)); i++) {
+		struct config_field field = config_field_of(key, record);
+		json_t *value = config_field_has_value(field)
+					? config_types[key->type].to_json(field)
+					: json_null();
+
+		failed |= json_object_set_new(object, key->name, value);
+	}
+	return config_json_unless(failed, object);
+}
+
+static json_t *array_to_json(const struct config *config, const struct config_array *array)
+{
+	json_t *records = json_array();
+	int failed = 0;
+
+	for (size_t i = 0; i < config_array_count(config, array); i++) {
+		const struct config_head *head = config_array_at(config, array, i);
+		json_t *object =
+			json_pack("{ss ss?}", "section", head->section->name, "title", head->title);
+
+		object = add_keys(object, head->section, head);
+		failed |= json_array_append_new(records, object);
+	}
+	return config_json_unless(failed, records);
+}
+
+static json_t *section_to_json(const struct config *config, const struct config_section *section)
+{
+	if (!config_section_is_on(config, section))
+		return json_null();
+	return add_keys(json_object(), section, config);
+}
+
+json_t *config_to_json(const struct config *config)
+{
+	json_t *root = section_to_json(config, &config_top_level);
+	const struct config_section *section = NULL;
+	int failed = 0;
+
+	for (size_t i = 0; (section = config_section_at(i)); i++)
+		if (!section->array)
+			failed |= json_object_set_new(root, section->name,
+						      section_to_json(config, section));
+	for (size_t i = 0; i < CONFIG_ARRAYS; i++)
+		failed |= json_object_set_new(root, config_arrays[i].name,
+					      array_to_json(config, &config_arrays[i]));
+	return config_json_unless(failed, root);
 }

@@ -2,17 +2,219 @@
 
 #include <string.h>
 
+#include "config/validate.h"
+#include "sys/scope.h"
+
+#define MAIN(key, type, field) CONFIG_KEY(key, type, struct config, field)
+#define SWEEP(key, type, field) CONFIG_KEY(key, type, struct config_sweep, field)
+#define ACTION(key, type, field) CONFIG_KEY(key, type, struct config_action, field)
+#define CHECK(key, type, field) CONFIG_KEY(key, type, struct config_check, field)
+
+static const struct config_choice mode_choices[] = {
+	{ "report", CONFIG_REPORT },
+	{ "enforce", CONFIG_ENFORCE },
+	{},
+};
+
+static const struct config_choice scope_choices[] = {
+	{ "job", CONFIG_SCOPE_JOB },
+	{ "user", CONFIG_SCOPE_USER },
+	{ "idle", CONFIG_SCOPE_IDLE },
+	{ "age", CONFIG_SCOPE_AGE },
+	{},
+};
+
+static const struct config_choice action_scope_choices[] = {
+	{ "job", CONFIG_SCOPE_JOB },
+	{ "user", CONFIG_SCOPE_USER },
+	{ "idle", CONFIG_SCOPE_IDLE },
+	{},
+};
+
+static const struct config_choice logins_choices[] = {
+	{ "kill", CONFIG_LOGINS_KILL },
+	{ "keep", CONFIG_LOGINS_KEEP },
+	{},
+};
+
+static const struct config_choice state_choices[] = {
+	{ "drain", CONFIG_STATE_DRAIN },
+	{ "fail", CONFIG_STATE_FAIL },
+	{},
+};
+
+static const struct config_choice on_failure_choices[] = {
+	{ "drain", CONFIG_FAILURE_DRAIN },
+	{ "warn", CONFIG_FAILURE_WARN },
+	{},
+};
+
+static const struct config_choice when_choices[] = {
+	{ "prolog", CONFIG_WHEN_PROLOG },
+	{ "epilog", CONFIG_WHEN_EPILOG },
+	{ "periodic", CONFIG_WHEN_PERIODIC },
+	{},
+};
+
+static const struct config_key top_keys[] = {
+	{ MAIN("mode", CHOICE, mode), .default_text = "report", .choices = mode_choices },
+	{ MAIN("scopes", FLAGS, scopes), .default_text = "job user idle age",
+	  .choices = scope_choices },
+	{ MAIN("min_uid", NUMBER, min_uid), .default_text = "1000", .positive = true },
+	{ MAIN("exempt_users", LIST, exempt_users), .default_text = "",
+	  .validate = config_validate_user },
+	{ MAIN("exempt_groups", LIST, exempt_groups), .default_text = "",
+	  .validate = config_validate_group },
+	{ MAIN("logins", CHOICE, logins), .default_text = "kill", .choices = logins_choices },
+	{ MAIN("protect_cgroups", LIST, protect_cgroups), .default_text = "",
+	  .validate = config_validate_cgroup_glob },
+	{ MAIN("subuids", BOOL, subuids), .default_text = "no" },
+	{ MAIN("deadline", DURATION, deadline_ms), .default_text = "50s", .positive = true },
+	{ MAIN("age_interval", DURATION, age_interval_ms), .default_text = "1h",
+	  .needs_unit = true },
+	{ MAIN("node_name", STRING, node_name), .validate = config_validate_word },
+	{},
+};
+
+static const struct config_key processes_keys[] = {
+	{ MAIN("enabled", BOOL, processes.enabled), .default_text = "yes" },
+	{ MAIN("grace", DURATION, processes.grace_ms), .default_text = "2s" },
+	{ MAIN("kill_wait", DURATION, processes.kill_wait_ms), .default_text = "30s",
+	  .positive = true },
+	{},
+};
+
+static const struct config_key ipc_keys[] = {
+	{ MAIN("enabled", BOOL, ipc.enabled), .default_text = "yes" },
+	{},
+};
+
+static const struct config_key sweep_keys[] = {
+	{ SWEEP("enabled", BOOL, enabled), .default_text = "yes" },
+	{ SWEEP("max_age", AGE, max_age_ms), .default_text = "7d", .positive = true,
+	  .needs_unit = true },
+	{ SWEEP("keep", LIST, keep), .default_text = "krb5cc_*",
+	  .validate = config_validate_name_glob },
+	{ SWEEP("directories", BOOL, directories), .default_text = "yes" },
+	{},
+};
+
+static const struct config_key scratch_keys[] = {
+	{ MAIN("path", STRING, scratch.path), .required = true,
+	  .validate = config_validate_scratch_path },
+	{ MAIN("variables", LIST, scratch.variables), .default_text = "SCRATCH",
+	  .validate = config_validate_variable, .max_items = CONFIG_MAX_JOB_NAMES },
+	{ MAIN("max_keep", DURATION, scratch.max_keep_ms), .default_text = "0",
+	  .needs_unit = true },
+	{},
+};
+
+static const struct config_key private_keys[] = {
+	{ MAIN("directories", LIST, private.directories), .default_text = "/tmp /var/tmp /dev/shm",
+	  .validate = config_validate_swept_path, .max_items = CONFIG_MAX_JOB_NAMES },
+	{ MAIN("ipc", BOOL, private.ipc), .default_text = "yes" },
+	{ MAIN("allow_opt_out", BOOL, private.allow_opt_out), .default_text = "no" },
+	{},
+};
+
+static const struct config_key idle_keys[] = {
+	{ MAIN("drop_caches", BOOL, idle.drop_caches), .default_text = "no" },
+	{},
+};
+
+static const struct config_key drain_keys[] = {
+	{ MAIN("state", CHOICE, drain.state), .default_text = "drain", .choices = state_choices },
+	{ MAIN("resume", BOOL, drain.resume), .default_text = "yes" },
+	{ MAIN("max_resumes", NUMBER, drain.max_resumes), .default_text = "3" },
+	{ MAIN("timeout", DURATION, drain.timeout_ms), .default_text = "5s", .positive = true },
+	{},
+};
+
+static const struct config_key metrics_keys[] = {
+	{ MAIN("file", STRING, metrics.file), .required = true,
+	  .validate = config_validate_metrics_path },
+	{},
+};
+
+static const struct config_key action_keys[] = {
+	{ ACTION("before", CHOICE, before), .choices = action_scope_choices },
+	{ ACTION("after", CHOICE, after), .choices = action_scope_choices },
+	{ ACTION("run", LIST, run), .required = true },
+	{ ACTION("nodes", STRING, nodes), .validate = config_validate_host_list },
+	{ ACTION("timeout", DURATION, timeout_ms), .default_text = "20s", .positive = true },
+	{ ACTION("on_failure", CHOICE, on_failure), .default_text = "drain",
+	  .choices = on_failure_choices },
+	{},
+};
+
+const struct config_key config_check_keys[] = {
+	{ CHECK("when", FLAGS, when), .default_text = "periodic", .choices = when_choices },
+	{ CHECK("nodes", STRING, nodes), .validate = config_validate_host_list },
+	{ CHECK("timeout", DURATION, timeout_ms), .default_text = "5s", .positive = true },
+	{ CHECK("failures", NUMBER, failures), .default_text = "2", .positive = true },
+	{ CHECK("on_failure", CHOICE, on_failure), .default_text = "drain",
+	  .choices = on_failure_choices },
+	{},
+};
+
+static const char *validate_action(const void *record)
+{
+	const struct config_action *action = record;
+
+	if (!action->before && !action->after)
+		return "it needs before or after";
+	return config_validate_program(&action->run);
+}
+
+#define ARRAY(thing, limit)                                              \
+	.name = #thing "s", .offset = offsetof(struct config, thing##s), \
+	.count_offset = offsetof(struct config, thing##_count),          \
+	.record_size = sizeof(struct config_##thing), .capacity = (limit)
+
+const struct config_array config_arrays[CONFIG_ARRAYS] = {
+	[CONFIG_ARRAY_SWEEPS] = { ARRAY(sweep, CONFIG_MAX_SWEEPS) },
+	[CONFIG_ARRAY_ACTIONS] = { ARRAY(action, CONFIG_MAX_ACTIONS) },
+	[CONFIG_ARRAY_CHECKS] = { ARRAY(check, CONFIG_MAX_CHECKS) },
+};
+
+const struct config_section config_top_level = { .keys = top_keys };
+
+#define SECTION(section) .name = #section, .keys = section##_keys
+
+static const struct config_section sections[] = {
+	{ SECTION(processes) },
+	{ SECTION(ipc) },
+	{ SECTION(scratch), .enabled_offset = offsetof(struct config, scratch.enabled) },
+	{ SECTION(private), .enabled_offset = offsetof(struct config, private.enabled) },
+	{ SECTION(idle) },
+	{ SECTION(drain) },
+	{ SECTION(metrics), .enabled_offset = offsetof(struct config, metrics.enabled) },
+	{ SECTION(sweep), .array = &config_arrays[CONFIG_ARRAY_SWEEPS],
+	  .validate_title = config_validate_swept_path },
+	{ SECTION(action), .array = &config_arrays[CONFIG_ARRAY_ACTIONS],
+	  .validate_title = config_validate_name, .validate = validate_action },
+};
+
+const struct config_section *config_section_at(size_t index)
+{
+	if (index < ARRAY_SIZE(sections))
+		return &sections[index];
+	return config_check_sections[index - ARRAY_SIZE(sections)];
+}
+
 const struct config_section *config_section_find(const char *name)
 {
-	for (size_t i = 1; i < CONFIG_SECTIONS; i++)
-		if (strcmp(config_sections[i].name, name) == 0)
-			return &config_sections[i];
-	return NULL;
+	const struct config_section *section = NULL;
+
+	for (size_t i = 0; (section = config_section_at(i)); i++)
+		if (strcmp(section->name, name) == 0)
+			break;
+	return section;
 }
 
 const struct config_key *config_key_at(const struct config_section *section, size_t index)
 {
-	const struct config_key *const tables[] = { section->keys, section->shared_keys, NULL };
+	const struct config_key *const tables[] = { section->keys, section->common_keys, NULL };
 
 	for (size_t i = 0; tables[i]; i++)
 		for (const struct config_key *key = tables[i]; key->name; key++)
@@ -45,36 +247,4 @@ struct config_head *config_array_at(const struct config *config, const struct co
 bool config_section_is_on(const struct config *config, const struct config_section *section)
 {
 	return !section->enabled_offset || *((const bool *)config + section->enabled_offset);
-}
-
-bool config_key_is_list(const struct config_key *key)
-{
-	return key->type == CONFIG_LIST || key->type == CONFIG_FLAGS;
-}
-
-bool config_field_is_set(const struct config_key *key, const void *record)
-{
-	const void *field = (const char *)record + key->offset;
-	const struct config_amount *amount = field;
-
-	switch (key->type) {
-	case CONFIG_BOOL:
-		return *(const bool *)field;
-	case CONFIG_CHOICE:
-	case CONFIG_FLAGS:
-	case CONFIG_NUMBER:
-		return *(const unsigned *)field != 0;
-	case CONFIG_DURATION:
-	case CONFIG_AGE:
-	case CONFIG_SIZE:
-		return *(const uint64_t *)field != 0;
-	case CONFIG_SIZE_SHARE:
-	case CONFIG_NUMBER_SHARE:
-		return amount->absolute != 0 || amount->basis_points != 0;
-	case CONFIG_STRING:
-		return *(const char *const *)field != NULL;
-	case CONFIG_LIST:
-		break;
-	}
-	return ((const struct config_list *)field)->count > 0;
 }

@@ -1,45 +1,22 @@
-/* The one description of every section and key, which parsing, printing and JSON all follow. */
+/* The one description of the sections and their keys. Parsing and printing both follow it. */
 #pragma once
 
-#include "config/config.h"
+#include "config/types.h"
 
-/* Each is followed by the type of its field. */
-enum config_type {
-	CONFIG_BOOL,	     /* bool */
-	CONFIG_CHOICE,	     /* an enum */
-	CONFIG_FLAGS,	     /* unsigned, written as a list of choices */
-	CONFIG_NUMBER,	     /* unsigned */
-	CONFIG_DURATION,     /* int64_t, milliseconds */
-	CONFIG_AGE,	     /* the same, or CONFIG_NEVER */
-	CONFIG_SIZE,	     /* uint64_t, bytes */
-	CONFIG_SIZE_SHARE,   /* struct config_amount */
-	CONFIG_NUMBER_SHARE, /* struct config_amount */
-	CONFIG_STRING,	     /* const char * */
-	CONFIG_LIST,	     /* struct config_list */
+enum {
+	CONFIG_ARRAY_SWEEPS,
+	CONFIG_ARRAY_ACTIONS,
+	CONFIG_ARRAY_CHECKS,
+	CONFIG_ARRAYS,
 };
 
-/* Tidies TEXT in place, then returns what is wrong with it, or NULL. */
-typedef const char *config_vet(char *text);
-
-struct config_choice {
-	const char *name;
-	unsigned value;
+enum {
+	/* A unit test fails if the schema outgrows one of these. */
+	CONFIG_MAX_KEYS = 24, /* in one section */
+	CONFIG_MAX_SECTIONS = 40,
 };
 
-struct config_key {
-	const char *name;
-	size_t offset;	     /* of the field, in the section's record */
-	const char *initial; /* the default; a list's items have spaces between them */
-	const struct config_choice *choices;
-	config_vet *vet; /* for a string, or each item of a list */
-	int most_items;	 /* of a list; 0 for CONFIG_MAX_LIST_ITEMS */
-	enum config_type type;
-	bool required;
-	bool positive;	 /* 0 is refused */
-	bool needs_unit; /* a bare number could be meant as minutes or days */
-};
-
-/* An array in struct config, whose records begin with a struct config_head. */
+/* An array in struct config. Each of its records begins with a struct config_head. */
 struct config_array {
 	const char *name;
 	size_t offset;
@@ -48,26 +25,25 @@ struct config_array {
 	size_t capacity;
 };
 
+/* A section's record is the struct that holds its values. */
 struct config_section {
-	const char *name; /* NULL for the top level */
-	const struct config_key *keys;
-	const struct config_key *shared_keys; /* those of every check */
-	config_vet *vet_title;		      /* NULL if it takes no title */
-	const struct config_array *array;     /* NULL if its record is struct config itself */
-	size_t enabled_offset;		      /* if not 0, it is off until a file names it */
-	enum config_check_kind kind;
+	const char *name;		      /* NULL for the top level */
+	const struct config_key *keys;	      /* ends with an empty key */
+	const struct config_key *common_keys; /* those that every check has; otherwise NULL */
+	config_validator *validate_title;     /* NULL if it takes no title */
+	/* Returns what is wrong with a record that has its required keys, or NULL. Optional. */
+	const char *(*validate)(const void *record);
+	const struct config_array *array; /* NULL if its record is struct config itself */
+	size_t enabled_offset; /* if not 0, of a bool that is set once a file has the section */
+	size_t settings_size;  /* of config_check.settings */
 };
 
-enum {
-	CONFIG_ARRAYS = 3,
-	CONFIG_SECTIONS = 20,
-	CONFIG_MAX_KEYS = 16, /* in one section */
-};
-
+extern const struct config_section config_top_level;
+extern const struct config_key config_check_keys[];
 extern const struct config_array config_arrays[CONFIG_ARRAYS];
 
-/* The top level comes first. */
-extern const struct config_section config_sections[CONFIG_SECTIONS];
+/* Section number INDEX, or NULL for the one after the last. The top level is not among them. */
+const struct config_section *config_section_at(size_t index);
 
 /* The section called NAME, or NULL. */
 const struct config_section *config_section_find(const char *name);
@@ -78,16 +54,25 @@ const struct config_key *config_key_at(const struct config_section *section, siz
 /* The key of SECTION called NAME, or NULL. */
 const struct config_key *config_key_find(const struct config_section *section, const char *name);
 
-/* The array's records. Like strchr(), these leave it to the caller to respect const. */
+/* The records of an array. Like strchr(), config_array_at() drops the const. */
 size_t config_array_count(const struct config *config, const struct config_array *array);
 struct config_head *config_array_at(const struct config *config, const struct config_array *array,
 				    size_t index);
 
-/* Whether a SECTION that is in no array is in effect. */
+/* Whether SECTION, which is in no array, is in effect. */
 bool config_section_is_on(const struct config *config, const struct config_section *section);
 
-/* Whether KEY is written as a list. */
-bool config_key_is_list(const struct config_key *key);
+/*
+ * The sections of the health checks, ending with NULL. This library knows no kind of check, so the
+ * program that links it defines this list.
+ */
+extern const struct config_section *const config_check_sections[];
 
-/* Whether KEY's field in RECORD is other than 0, NULL or empty. */
-bool config_field_is_set(const struct config_key *key, const void *record);
+/* The members of a check's section. The values of OWN_KEYS lie in the struct type SETTINGS. */
+#define CONFIG_CHECK_SECTION(section, own_keys, settings)                         \
+	.name = (section), .keys = (own_keys), .settings_size = sizeof(settings), \
+	.common_keys = config_check_keys, .array = &config_arrays[CONFIG_ARRAY_CHECKS]
+
+/* The members of one of those keys. */
+#define CONFIG_CHECK_KEY(key, type, settings, field) \
+	CONFIG_KEY(key, type, settings, field), .in_settings = true

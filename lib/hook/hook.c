@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "check/health.h"
 #include "drain/drain.h"
-#include "health/health.h"
 #include "hook/environment.h"
 #include "sys/log.h"
 

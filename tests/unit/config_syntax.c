@@ -51,7 +51,7 @@ Test(config_syntax, expands_no_variable)
 {
 	auto_config struct config *config = accepted("command x { run = {/bin/echo, '${HOME}'} }");
 
-	cr_expect_str_eq(config->checks[0].command.run.items[1], "${HOME}");
+	cr_expect_str_eq(SETTING(config->checks, "run", struct config_list).items[1], "${HOME}");
 	expect_refused("sweep \"/scratch/${UNSET}\" {}", 1, "not expanded");
 	expect_refused("node_name = ${HOSTNAME}", 1, "not expanded");
 	expect_refused("scratch { path = '/scratch/$USER/%j' }", 1, "not expanded");
@@ -61,7 +61,7 @@ Test(config_syntax, keeps_backslashes)
 {
 	auto_config struct config *config = accepted(
 		"command x { run = {/x, \"a\\.b\\n\", 'it\\'s', \"\\\"\\\\\", c\\d, g++} }");
-	char **run = config->checks[0].command.run.items;
+	char **run = SETTING(config->checks, "run", struct config_list).items;
 
 	cr_expect_str_eq(run[1], "a\\.b\\n");
 	cr_expect_str_eq(run[2], "it's");

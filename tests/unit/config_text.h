@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "config/config.h"
+#include "config/schema.h"
 #include "sys/scope.h"
 
 static inline struct config *accepted(const char *text)
@@ -16,6 +16,13 @@ static inline struct config *accepted(const char *text)
 		     error.text);
 	return config;
 }
+
+/* The value that CHECK has for its key NAME. */
+static inline void *setting_of(const struct config_check *check, const char *name)
+{
+	return config_field_of(config_key_find(check->head.section, name), check).value;
+}
+#define SETTING(check, name, type) (*(type *)setting_of(check, name))
 
 static inline void expect_same(const char *text, const char *plain)
 {

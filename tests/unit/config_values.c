@@ -43,12 +43,17 @@ Test(config_values, fills_each_kind_of_section)
 	cr_expect_eq(config->actions[0].before, CONFIG_SCOPE_USER);
 	cr_expect_eq(config->actions[0].after, 0);
 	cr_assert_eq(config->check_count, 10);
-	cr_expect_eq(config_amount_of(checks[0].space.min_free, 4000), 10);
-	cr_expect_eq(config_amount_of(checks[0].space.min_free_inodes, 1), 10000);
-	cr_expect_eq(checks[1].memory.total_bytes, 1025 * 1024);
+	cr_expect_eq(config_amount_of(SETTING(&checks[0], "min_free", struct config_amount), 4000),
+		     10);
+	cr_expect_eq(
+		config_amount_of(SETTING(&checks[0], "min_free_inodes", struct config_amount), 1),
+		10000);
+	cr_expect_eq(SETTING(&checks[1], "total", uint64_t), 1025 * 1024);
 	cr_expect_eq(checks[2].when, CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG);
-	cr_expect(checks[3].kind == CONFIG_CHECK_CPUS && checks[3].cpus.sockets == 0);
-	cr_expect(checks[9].kind == CONFIG_CHECK_COMMAND && checks[9].failures == 2);
+	cr_expect_str_eq(checks[3].head.section->name, "cpus");
+	cr_expect_eq(SETTING(&checks[3], "sockets", unsigned), 0);
+	cr_expect_str_eq(checks[9].head.section->name, "command");
+	cr_expect_eq(checks[9].failures, 2);
 }
 
 Test(config_values, prints_text_that_reads_back_the_same)
@@ -79,8 +84,11 @@ Test(config_values, gives_json_in_seconds_and_bytes)
 
 Test(config_values, has_room_for_the_keys_of_every_section)
 {
-	for (size_t i = 0; i < CONFIG_SECTIONS; i++)
-		cr_expect_null(config_key_at(&config_sections[i], CONFIG_MAX_KEYS));
+	cr_expect_null(config_key_at(&config_top_level, CONFIG_MAX_KEYS));
+	for (size_t i = 0; config_section_at(i); i++) {
+		cr_assert_lt(i, CONFIG_MAX_SECTIONS);
+		cr_expect_null(config_key_at(config_section_at(i), CONFIG_MAX_KEYS));
+	}
 }
 
 Test(config_values, reads_numbers_as_decimal)

@@ -2,8 +2,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "check/kind.h"
 #include "fake_root.h"
-#include "health/probe.h"
 #include "sys/scope.h"
 
 #define CPU "/sys/devices/system/cpu"
@@ -34,12 +34,13 @@ printf_like(1) static const char *failure(const char *format, ...)
 
 	auto_config struct config *config = load(text);
 	probe = (struct probe){ .config = config, .check = config->checks, .root = fake_root };
-	check_kinds[probe.check->kind]->run(&probe);
+	check_kind_of(probe.check->head.section)->run(&probe);
 	return probe.failure;
 }
 
-static const char *suggestion(const struct check_kind *kind)
+static const char *suggestion(const char *name)
 {
+	const struct check_kind *kind = check_kind_of(config_section_find(name));
 	static char text[4096];
 	auto_fclose FILE *out = fmemopen(text, sizeof(text), "w");
 
@@ -69,8 +70,7 @@ Test(health_checks, cpus_counts_768_threads_from_six_files)
 	cr_assert_str_empty(failure("cpus { sockets = 2 cores = 384 threads = 768 }"));
 	cr_assert_str_eq(failure("cpus { sockets = 4 cores = 384 threads = 384 }"),
 			 "expected 4 sockets, found 2, expected 384 threads, found 768");
-	cr_assert_str_eq(suggestion(&cpus_probe),
-			 "cpus { sockets = 2  cores = 384  threads = 768 }\n");
+	cr_assert_str_eq(suggestion("cpus"), "cpus { sockets = 2  cores = 384  threads = 768 }\n");
 }
 
 Test(health_checks, cpus_counts_cores_of_two_sizes)
@@ -112,7 +112,7 @@ Test(health_checks, memory_is_within_the_tolerance_on_either_side)
 	cr_assert_str_not_empty(failure("memory { total = 256G }"));
 	cr_assert_str_eq(failure("memory { min_available = 8G }"),
 			 "expected 8.0 GiB available, found 4.0 GiB");
-	cr_assert_str_empty(failure("%s", suggestion(&memory_probe)));
+	cr_assert_str_empty(failure("%s", suggestion("memory")));
 }
 
 Test(health_checks, link_is_up_and_fast_enough)
@@ -132,7 +132,7 @@ Test(health_checks, link_is_up_and_fast_enough)
 	cr_assert_str_eq(failure("link tun0 { min_speed = 1 }"), "expected 1 Mb/s, found no speed");
 	cr_assert_str_eq(failure("link eth1 {}"), "expected up, found down");
 	cr_assert_str_eq(failure("link eth2 {}"), "expected up, found: no such interface");
-	cr_assert_str_eq(suggestion(&link_probe), "link 'eth0' { min_speed = 10000 }\n");
+	cr_assert_str_eq(suggestion("link"), "link 'eth0' { min_speed = 10000 }\n");
 }
 
 Test(health_checks, infiniband_is_active_and_fast_enough)
@@ -146,8 +146,7 @@ Test(health_checks, infiniband_is_active_and_fast_enough)
 			 "expected 200 Gb/sec, found 100 Gb/sec (2X HDR)");
 	cr_assert_str_eq(failure("infiniband 'mlx5_0:2' {}"), "expected ACTIVE, found INIT");
 	cr_assert_str_eq(failure("infiniband mlx5_1 {}"), "expected ACTIVE, found: no such port");
-	cr_assert_str_eq(suggestion(&infiniband_probe),
-			 "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
+	cr_assert_str_eq(suggestion("infiniband"), "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
 }
 
 Test(health_checks, device_counts_what_the_glob_matches)
@@ -159,7 +158,7 @@ Test(health_checks, device_counts_what_the_glob_matches)
 	cr_assert_str_eq(failure("device '/dev/nvidia[0-9]*' { count = 8 }"),
 			 "expected 8, found 2");
 	cr_assert_str_eq(failure("device '/dev/kfd' {}"), "expected at least 1, found 0");
-	cr_assert_str_eq(suggestion(&device_probe), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
+	cr_assert_str_eq(suggestion("device"), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
 }
 
 Test(health_checks, mount_goes_by_the_topmost_mount)
@@ -181,7 +180,7 @@ Test(health_checks, mount_suggests_only_lasting_mounts_of_data)
 	fake_file("/proc/self/mounts", "a /proc proc rw 0 0\nb /data ext4 rw 0 0\n"
 				       "c /data xfs ro 0 0\nd /home autofs rw 0 0\n"
 				       "e /home/alice nfs4 rw 0 0\nf /it's nfs rw 0 0\n");
-	cr_assert_str_eq(suggestion(&mount_probe), "mount '/data' { type = xfs  writable = no }\n");
+	cr_assert_str_eq(suggestion("mount"), "mount '/data' { type = xfs  writable = no }\n");
 }
 
 Test(health_checks, file_matches_line_by_line)

@@ -1,5 +1,6 @@
+#include "check/runner.h"
 #include "fake_root.h"
-#include "health/runner.h"
+#include "sys/child.h"
 
 static struct config *config;
 static struct probe *probes;

@@ -1,0 +1,62 @@
+/* Running the checks that are due, keeping their faults up to date, and suggesting more. */
+#pragma once
+
+#include "check/kind.h"
+#include "cleanup/pass.h"
+#include "drain/fault.h"
+
+enum health_verdict {
+	HEALTH_PASSED,
+	HEALTH_WARNING, /* failed, but with on_failure = warn or not yet often enough in a row */
+	HEALTH_FAULT,	/* failed, and is a reason to drain */
+	HEALTH_SKIPPED, /* the deadline left too little time to tell; an earlier fault stands */
+};
+
+struct health_result {
+	const struct config_check *check;
+	enum health_verdict verdict;
+	unsigned streak;	   /* periodic failures in a row, this one included */
+	char name[FAULT_TEXT_MAX]; /* "mount /home" */
+	char text[FAULT_TEXT_MAX]; /* "nfs4, rw" or "expected type nfs4, found ext4"; escaped */
+};
+
+struct health_report {
+	struct health_result *results; /* in the order of the configuration */
+	size_t count;
+	size_t faults;
+	size_t warnings;
+	struct faults standing; /* all of the node's faults, as they are or would be afterwards */
+};
+
+#define auto_health_report __attribute__((cleanup(health_report_free)))
+
+/*
+ * Run this node's checks whose `when` has MOMENT. A periodic run also runs any check that has a
+ * fault, since no hook runs on a drained node. In report mode no fault is set or cleared. Returns 0
+ * or -errno. REPORT starts zeroed, and holds what is known in either case. The caller drains the
+ * node if REPORT counts faults.
+ */
+int health_run(const struct pass *pass, enum config_when moment, struct health_report *report);
+
+/* A periodic run that stores nothing, not even the count of failures in a row. */
+int health_try(const struct pass *pass, struct health_report *report);
+
+void health_report_free(struct health_report *report);
+
+/* "passed", "warning", "fault" or "skipped". */
+const char *health_verdict_name(enum health_verdict verdict);
+
+/*
+ * A jansson array, which the caller owns, of { check, verdict, text } for each result that is at
+ * least LEAST: HEALTH_PASSED gives them all, and HEALTH_WARNING suits an event.
+ */
+json_t *health_report_to_json(const struct health_report *report, enum health_verdict least);
+
+/* Put the checks that did not pass into EVENT. */
+void health_report_note(const struct health_report *report, struct event *event);
+
+/*
+ * Set *TEXT, which the caller frees, to sections for conf.d that describe this node as it is now. A
+ * kind of check that does not finish in time gives a comment instead. Returns 0 or -errno.
+ */
+int health_suggest(const struct config *config, char **text);

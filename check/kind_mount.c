@@ -1,0 +1,150 @@
+/* The mount check: a file system is mounted with the right type and mode, and answers. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "check/kind.h"
+#include "sys/scope.h"
+
+struct mount_settings {
+	const char *type; /* NULL if any will do */
+	bool writable;
+};
+
+static const struct config_key keys[] = {
+	{ CONFIG_CHECK_KEY("type", STRING, struct mount_settings, type),
+	  .validate = config_validate_word },
+	{ CONFIG_CHECK_KEY("writable", BOOL, struct mount_settings, writable),
+	  .default_text = "no" },
+	{},
+};
+
+struct mount_entry {
+	char type[64]; /* empty if nothing is mounted */
+	bool read_only;
+};
+
+static FILE *open_mounts(const struct probe *probe)
+{
+	char path[PATH_MAX];
+
+	(void)text_format(path, sizeof(path), "%s/proc/self/mounts", probe->root);
+	return fopen(path, "re");
+}
+
+/* The last mount on a path hides the others. */
+static int find_mount(const struct probe *probe, const char *path, struct mount_entry *mount)
+{
+	auto_fclose FILE *mounts = open_mounts(probe);
+	if (!mounts)
+		return -errno;
+
+	*mount = (struct mount_entry){ 0 };
+	for (const struct mntent *entry; (entry = getmntent(mounts));) {
+		if (strcmp(entry->mnt_dir, path) != 0)
+			continue;
+		(void)text_copy(mount->type, sizeof(mount->type), entry->mnt_type);
+		mount->read_only = hasmntopt(entry, MNTOPT_RO);
+	}
+	return 0;
+}
+
+/*
+ * statfs() triggers an automount and is never answered from a cache, but it can succeed where the
+ * export itself has gone stale. Asking for fresh attributes finds that.
+ */
+static int ask_server(const char *path)
+{
+	struct statfs space;
+	struct statx status;
+
+	if (statfs(path, &space) == 0 &&
+	    statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_MTIME, &status) == 0)
+		return 0;
+	/* A server that refuses root has answered. */
+	return errno == EACCES || errno == EPERM ? 0 : -errno;
+}
+
+static void compare(struct probe *probe, const struct mount_entry *mount)
+{
+	const struct mount_settings *settings = probe->check->settings;
+	const char *type = settings->type;
+
+	probe_found(probe, "%s, %s", ESCAPED(mount->type), mount->read_only ? "ro" : "rw");
+	if (type && strcmp(type, mount->type) != 0)
+		probe_fail(probe, "expected type %s, found %s", type, ESCAPED(mount->type));
+	if (settings->writable && mount->read_only)
+		probe_fail(probe, "expected rw, found ro");
+}
+
+static void run(struct probe *probe)
+{
+	const char *path = probe->check->head.title;
+	int rc = ask_server(path);
+	if (rc < 0) {
+		probe_fail(probe, "expected an answer, found: %s", strerror(-rc));
+		return;
+	}
+
+	struct mount_entry mount = { 0 };
+	auto_free char *resolved = realpath(path, NULL);
+	rc = find_mount(probe, resolved ?: path, &mount);
+	if (rc < 0)
+		probe_fail(probe, "cannot read the mount table: %s", strerror(-rc));
+	else if (!mount.type[0])
+		probe_fail(probe, "expected a mount, found none");
+	else
+		compare(probe, &mount);
+}
+
+static bool holds_data(const struct mntent *entry)
+{
+	static const char *const types[] = { "beegfs", "btrfs",	 "ceph",   "cifs", "ext3",
+					     "ext4",   "gpfs",	 "lustre", "nfs",  "nfs4",
+					     "panfs",  "wekafs", "xfs",	   "zfs" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (strcmp(entry->mnt_type, types[i]) == 0)
+			return probe_can_quote(entry->mnt_dir);
+	return false;
+}
+
+/* Whether a later mount hides the entry at INDEX, or an automounter may take it away. */
+static bool is_hidden_or_automounted(const struct probe *probe, const char *path, size_t index)
+{
+	auto_fclose FILE *mounts = open_mounts(probe);
+	char line[2 * PATH_MAX];
+	struct mntent entry;
+
+	for (size_t i = 0; mounts && getmntent_r(mounts, &entry, line, sizeof(line)); i++) {
+		const char *rest = text_after(path, entry.mnt_dir);
+		if (rest && !*rest && i > index)
+			return true;
+		if (rest && *rest == '/' && strcmp(entry.mnt_type, "autofs") == 0)
+			return true;
+	}
+	return false;
+}
+
+static void suggest(const struct probe *probe, FILE *out)
+{
+	auto_fclose FILE *mounts = open_mounts(probe);
+	const struct mntent *entry;
+
+	for (size_t i = 0; mounts && (entry = getmntent(mounts)); i++)
+		if (holds_data(entry) && !is_hidden_or_automounted(probe, entry->mnt_dir, i))
+			(void)fprintf(out, "mount '%s' { type = %s  writable = %s }\n",
+				      entry->mnt_dir, entry->mnt_type,
+				      hasmntopt(entry, MNTOPT_RO) ? "no" : "yes");
+}
+
+const struct check_kind check_kind_mount = {
+	.section = { CONFIG_CHECK_SECTION("mount", keys, struct mount_settings),
+		     .validate_title = config_validate_path },
+	.run = run,
+	.suggest = suggest,
+};

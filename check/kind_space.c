@@ -1,0 +1,123 @@
+/* The space check: a file system has room. While its trash is being emptied, the check waits. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "check/kind.h"
+#include "ledger/mark.h"
+#include "ledger/register.h"
+#include "sweep/trash.h"
+#include "sys/scope.h"
+#include "sys/units.h"
+
+enum {
+	PAUSE_MS = 50,
+	MARGIN_MS =
+		500, /* waiting stops this long before the limit, so that the result is not lost */
+	SUGGESTED_PERCENT = 5,
+};
+
+struct space_settings {
+	struct config_amount min_free; /* in bytes */
+	struct config_amount min_free_inodes;
+};
+
+static const struct config_key keys[] = {
+	{ CONFIG_CHECK_KEY("min_free", SIZE_OR_PERCENT, struct space_settings, min_free) },
+	{ CONFIG_CHECK_KEY("min_free_inodes", NUMBER_OR_PERCENT, struct space_settings,
+			   min_free_inodes) },
+	{},
+};
+
+static void compare(struct probe *probe, const struct statvfs *space)
+{
+	const struct space_settings *settings = probe->check->settings;
+	uint64_t free_bytes = (uint64_t)space->f_bavail * space->f_frsize;
+	uint64_t min_bytes =
+		config_amount_of(settings->min_free, (uint64_t)space->f_blocks * space->f_frsize);
+	uint64_t min_inodes = config_amount_of(settings->min_free_inodes, space->f_files);
+
+	probe_found(probe, "%s free", SIZE_TEXT(free_bytes));
+	if (free_bytes < min_bytes)
+		probe_fail(probe, "expected %s free, found %s", SIZE_TEXT(min_bytes),
+			   SIZE_TEXT(free_bytes));
+	/* btrfs and others have no limit on inodes, and report none. */
+	if (space->f_files > 0 && space->f_favail < min_inodes)
+		probe_fail(probe, "expected %" PRIu64 " free inodes, found %" PRIu64, min_inodes,
+			   (uint64_t)space->f_favail);
+}
+
+static int is_full_trash_on(const char *path, void *data)
+{
+	const struct stat *checked = data;
+	struct stat trash;
+
+	return stat(path, &trash) == 0 && trash.st_dev == checked->st_dev && trash_count(path) > 0;
+}
+
+/* Trash that the reaper has given up on does not count, since waiting would not remove it. */
+static bool trash_is_being_emptied(const char *path)
+{
+	struct stat checked;
+
+	return (mark_is_set(MARK_TRASH) || mark_is_set(MARK_REAPING)) &&
+	       stat(path, &checked) == 0 && register_each_trash(is_full_trash_on, &checked) > 0;
+}
+
+static bool has_room(struct probe *probe)
+{
+	struct statvfs space;
+
+	probe->found[0] = probe->failure[0] = '\0';
+	if (statvfs(probe->check->head.title, &space) < 0)
+		probe_fail(probe, "expected an answer, found: %s", strerror(errno));
+	else
+		compare(probe, &space);
+	return !probe->failure[0];
+}
+
+static void run(struct probe *probe)
+{
+	while (!has_room(probe)) {
+		if (!trash_is_being_emptied(probe->check->head.title)) {
+			(void)has_room(probe); /* the reaper may have finished just now */
+			return;
+		}
+		if (deadline_left_ms(probe->limit) < MARGIN_MS) {
+			probe_fail(probe, "and the trash is still being emptied");
+			return;
+		}
+		probe->deadline = deadline_earlier(deadline_in(probe->check->timeout_ms + PAUSE_MS),
+						   probe->limit);
+		(void)usleep(PAUSE_MS * 1000);
+	}
+}
+
+static void suggest(const struct probe *probe, FILE *out)
+{
+	static const char *const paths[] = { "/", "/var", "/tmp", "/var/tmp", "/scratch" };
+	struct stat status[ARRAY_SIZE(paths)] = { 0 };
+
+	(void)probe;
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		struct statvfs space;
+		bool wanted = stat(paths[i], &status[i]) == 0 && statvfs(paths[i], &space) == 0 &&
+			      !(space.f_flag & ST_RDONLY) &&
+			      space.f_bavail > space.f_blocks / 100 * SUGGESTED_PERCENT;
+
+		for (size_t earlier = 0; earlier < i; earlier++)
+			wanted = wanted && status[earlier].st_dev != status[i].st_dev;
+		if (wanted)
+			(void)fprintf(out, "space '%s' { min_free = %d%% }\n", paths[i],
+				      SUGGESTED_PERCENT);
+	}
+}
+
+const struct check_kind check_kind_space = {
+	.section = { CONFIG_CHECK_SECTION("space", keys, struct space_settings),
+		     .validate_title = config_validate_path },
+	.run = run,
+	.suggest = suggest,
+};

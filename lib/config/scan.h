@@ -1,0 +1,42 @@
+/*
+ * The pass over a file that comes before libconfuse, which silently misreads some input. It drops a
+ * bare *, expands ${NAME}, removes backslashes, lets the last of two settings win, accepts a
+ * missing brace and miscounts lines after a comment. The scan refuses what is ambiguous and
+ * rewrites the rest, line for line, into a form that libconfuse reads correctly: no comments, names
+ * in lower case, and values in single quotes.
+ */
+#pragma once
+
+#include "config/config.h"
+
+enum statement_kind {
+	STATEMENT_ASSIGN,
+	STATEMENT_APPEND,
+	STATEMENT_SECTION,
+};
+
+/* What libconfuse does not keep of a setting or a section: its order, its line, and = or +=. */
+struct statement {
+	enum statement_kind kind;
+	char name[32];
+	const char *title; /* points into the file, and is not terminated; NULL if there is none */
+	size_t title_length;
+	unsigned line;
+	unsigned occurrence; /* how many sections of the same name come before this one */
+	size_t children;     /* how many of the next statements are this section's settings */
+};
+
+struct config_scan {
+	char *text;		      /* rewritten for libconfuse */
+	struct statement *statements; /* in the file's order */
+	size_t count;
+};
+
+/*
+ * Scan SIZE bytes of TEXT, which a NUL follows. Returns 0, or -errno with ERROR filled.
+ * The caller frees SCAN in either case.
+ */
+int config_scan(struct config_scan *scan, const char *text, size_t size,
+		struct config_error *error);
+
+void config_scan_free(struct config_scan *scan);
