@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "ledger/lock.h"
-#include "slurm/hostlist.h"
-#include "slurm/library.h"
+#include "slurm/libslurm.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/text.h"
@@ -16,9 +15,15 @@ enum {
 	MAX_JOBS = 1 << 16,
 };
 
-/* What a child is asked and what it answers. Only the pages in use cost memory. */
-struct exchange {
-	int (*ask)(struct exchange *exchange);
+enum rpc_kind {
+	RPC_READ_STATE,
+	RPC_UPDATE,
+	RPC_LIST_JOBS,
+};
+
+/* A request and its reply, shared with the child. Only the pages in use cost memory. */
+struct rpc {
+	enum rpc_kind kind;
 	struct node node;
 	enum controller_change change;
 	const char *new_reason;
@@ -32,45 +37,45 @@ struct exchange {
 	char reason[MAX_REASON_BYTES];
 };
 
-#define auto_exchange __attribute__((cleanup(exchange_freep)))
+#define auto_rpc __attribute__((cleanup(rpc_freep)))
 
-static void exchange_freep(struct exchange **exchange)
+static void rpc_freep(struct rpc **rpc)
 {
-	shared_free(*exchange, sizeof(**exchange));
+	shared_free(*rpc, sizeof(**rpc));
 }
 
-/* The functions down to ask_in_child() run in the child, whose exit frees what libslurm gave it. */
+/* The functions down to call_in_child() run in the child, whose exit frees libslurm's memory. */
 
-static int refused(struct exchange *exchange, int rc)
+static int fail_with_slurm_error(struct rpc *rpc, int rc)
 {
 	int error = rc == SLURM_ERROR ? errno : rc;
 
-	(void)text_format(exchange->error, sizeof(exchange->error), "Slurm says: %s",
+	(void)text_format(rpc->error, sizeof(rpc->error), "Slurm says: %s",
 			  LIBSLURM(slurm_strerror)(error));
 	return -ECOMM;
 }
 
-static int ask_state(struct exchange *exchange)
+static int read_state(struct rpc *rpc)
 {
 	node_info_msg_t *nodes = NULL;
-	int rc = LIBSLURM(slurm_load_node_single)(&nodes, exchange->node.name, SHOW_ALL);
+	int rc = LIBSLURM(slurm_load_node_single)(&nodes, rpc->node.name, SHOW_ALL);
 	if (rc != SLURM_SUCCESS)
-		return refused(exchange, rc);
+		return fail_with_slurm_error(rpc, rc);
 
 	for (uint32_t i = 0; i < nodes->record_count; i++) {
 		const node_info_t *node = &nodes->node_array[i];
-		if (!node->name || strcmp(node->name, exchange->node.name) != 0)
+		if (!node->name || strcmp(node->name, rpc->node.name) != 0)
 			continue;
-		exchange->state = node->node_state;
-		exchange->reason_time_s = node->reason_time;
-		return text_copy(exchange->reason, sizeof(exchange->reason), node->reason ?: "");
+		rpc->state = node->node_state;
+		rpc->reason_time_s = node->reason_time;
+		return text_copy(rpc->reason, sizeof(rpc->reason), node->reason ?: "");
 	}
-	(void)text_format(exchange->error, sizeof(exchange->error),
-			  "Slurm has no node %.100s: set node_name", ESCAPED(exchange->node.name));
+	(void)text_format(rpc->error, sizeof(rpc->error), "Slurm has no node %.100s: set node_name",
+			  ESCAPED(rpc->node.name));
 	return -ENXIO;
 }
 
-static int ask_update(struct exchange *exchange)
+static int update_node(struct rpc *rpc)
 {
 	/* Not NODE_RESUME, which would also revive a node that is down and cancel a reboot. */
 	static const uint32_t states[] = {
@@ -82,35 +87,35 @@ static int ask_update(struct exchange *exchange)
 	update_node_msg_t update;
 
 	LIBSLURM(slurm_init_update_node_msg)(&update);
-	update.node_names = exchange->node.name;
-	update.node_state = states[exchange->change];
-	update.reason = (char *)exchange->new_reason;
+	update.node_names = rpc->node.name;
+	update.node_state = states[rpc->change];
+	update.reason = (char *)rpc->new_reason;
 
 	int rc = LIBSLURM(slurm_update_node)(&update);
-	return rc == SLURM_SUCCESS ? 0 : refused(exchange, rc);
+	return rc == SLURM_SUCCESS ? 0 : fail_with_slurm_error(rpc, rc);
 }
 
-static int note_job(struct exchange *exchange, const slurm_job_info_t *job)
+static int add_job_if_here(struct rpc *rpc, const slurm_job_info_t *job)
 {
 	uint32_t base = job->job_state & JOB_STATE_BASE;
 	bool live = base == JOB_RUNNING || base == JOB_SUSPENDED;
 	if (!job->nodes || !(live || (job->job_state & JOB_COMPLETING)))
 		return 0;
 
-	int here = hostlist_holds(job->nodes, exchange->node.name);
+	int here = libslurm_hostlist_holds(job->nodes, rpc->node.name);
 	if (here <= 0)
 		return here;
-	if (exchange->job_count == MAX_JOBS)
+	if (rpc->job_count == MAX_JOBS)
 		return -E2BIG;
-	exchange->jobs[exchange->job_count++] =
+	rpc->jobs[rpc->job_count++] =
 		(struct controller_job){ .id = job->job_id, .uid = job->user_id, .live = live };
 	return 0;
 }
 
-static int ask_jobs(struct exchange *exchange)
+static int list_jobs(struct rpc *rpc)
 {
-	/* Under a wrong name, every node would look empty. */
-	int rc = ask_state(exchange);
+	/* Make sure that Slurm knows the node, since under a wrong name it would seem empty. */
+	int rc = read_state(rpc);
 	if (rc < 0)
 		return rc;
 
@@ -120,40 +125,42 @@ static int ask_jobs(struct exchange *exchange)
 	if (rc == SLURM_SUCCESS)
 		rc = LIBSLURM(slurm_load_jobs)(0, &jobs, SHOW_ALL | SHOW_LOCAL);
 	if (rc != SLURM_SUCCESS)
-		return refused(exchange, rc);
+		return fail_with_slurm_error(rpc, rc);
 
-	exchange->prolog_at_alloc = conf->prolog_flags & PROLOG_FLAG_ALLOC;
+	rpc->prolog_at_alloc = conf->prolog_flags & PROLOG_FLAG_ALLOC;
 	for (uint32_t i = 0; i < jobs->record_count && rc == 0; i++)
-		rc = note_job(exchange, &jobs->job_array[i]);
+		rc = add_job_if_here(rpc, &jobs->job_array[i]);
 	return rc;
 }
 
-static int ask_in_child(void *data)
+static int call_in_child(void *data)
 {
-	struct exchange *exchange = data;
-	const char *conf = exchange->node.conf;
+	struct rpc *rpc = data;
+	const char *conf = rpc->node.conf;
 
-	const char *missing = library_load();
+	const char *missing = libslurm_load();
 	if (missing) {
-		(void)text_format(exchange->error, sizeof(exchange->error),
+		(void)text_format(rpc->error, sizeof(rpc->error),
 				  "rebuild tidynode for this Slurm: %s", missing);
 		return -ELIBACC;
 	}
 	/* libslurm would wait a minute for the file. */
 	if (*conf && access(conf, R_OK) < 0) {
 		int error = errno;
-		(void)text_format(exchange->error, sizeof(exchange->error),
-				  "cannot read %.140s: %s", ESCAPED(conf), strerror(error));
+		(void)text_format(rpc->error, sizeof(rpc->error), "cannot read %.140s: %s",
+				  ESCAPED(conf), strerror(error));
 		return -error;
 	}
 	/* Included files are looked for beside SLURM_CONF, whatever slurm_init() is given. */
 	if (*conf && setenv("SLURM_CONF", conf, 1) < 0)
 		return -errno;
 	LIBSLURM(slurm_init)(NULL);
-	return exchange->ask(exchange);
+	if (rpc->kind == RPC_READ_STATE)
+		return read_state(rpc);
+	return rpc->kind == RPC_UPDATE ? update_node(rpc) : list_jobs(rpc);
 }
 
-static int explain(struct controller *controller, int rc, const char *detail)
+static int set_error(struct controller *controller, int rc, const char *detail)
 {
 	char *text = controller->error;
 	size_t size = sizeof(controller->error);
@@ -178,41 +185,39 @@ static struct deadline step_deadline(const struct controller *controller)
 	return deadline_earlier(deadline_in(controller->timeout_ms), controller->deadline);
 }
 
-/* EXCHANGE may be NULL, for want of memory. */
-static int call(struct controller *controller, struct exchange *exchange,
-		int (*ask)(struct exchange *exchange))
+/* RPC is NULL if it could not be allocated. */
+static int call(struct controller *controller, struct rpc *rpc, enum rpc_kind kind)
 {
-	if (!exchange)
-		return explain(controller, -ENOMEM, "");
+	if (!rpc)
+		return set_error(controller, -ENOMEM, "");
 
 	/* A lock that cannot be made, in a full /run, must not keep the node from being drained. */
-	auto_close int turn = lock_take("controller", LOCK_EXCLUSIVE, step_deadline(controller));
-	if (turn == -ETIMEDOUT)
-		return explain(controller, turn, "");
+	auto_close int lock = lock_take("controller", LOCK_EXCLUSIVE, step_deadline(controller));
+	if (lock == -ETIMEDOUT)
+		return set_error(controller, lock, "");
 
-	exchange->ask = ask;
-	exchange->node = *controller->node;
-	int rc = child_call(ask_in_child, exchange, step_deadline(controller));
-	return rc < 0 ? explain(controller, rc, exchange->error) : 0;
+	rpc->kind = kind;
+	rpc->node = *controller->node;
+	int rc = child_call(call_in_child, rpc, step_deadline(controller));
+	return rc < 0 ? set_error(controller, rc, rpc->error) : 0;
 }
 
 int controller_read_state(struct controller *controller, struct controller_state *state)
 {
-	auto_exchange struct exchange *exchange = shared_alloc(sizeof(*exchange));
-	int rc = call(controller, exchange, ask_state);
+	auto_rpc struct rpc *rpc = shared_alloc(sizeof(*rpc));
+	int rc = call(controller, rpc, RPC_READ_STATE);
 	if (rc < 0)
 		return rc;
 
 	*state = (struct controller_state){
-		.drained = exchange->state & NODE_STATE_DRAIN,
-		.failed = exchange->state & NODE_STATE_FAIL,
-		.down = (exchange->state & NODE_STATE_BASE) == NODE_STATE_DOWN,
-		.rebooting =
-			exchange->state & (NODE_STATE_REBOOT_REQUESTED | NODE_STATE_REBOOT_ISSUED),
-		.reason = strdup(exchange->reason),
-		.reason_time_s = exchange->reason_time_s,
+		.drained = rpc->state & NODE_STATE_DRAIN,
+		.failed = rpc->state & NODE_STATE_FAIL,
+		.down = (rpc->state & NODE_STATE_BASE) == NODE_STATE_DOWN,
+		.rebooting = rpc->state & (NODE_STATE_REBOOT_REQUESTED | NODE_STATE_REBOOT_ISSUED),
+		.reason = strdup(rpc->reason),
+		.reason_time_s = rpc->reason_time_s,
 	};
-	return state->reason ? 0 : explain(controller, -ENOMEM, "");
+	return state->reason ? 0 : set_error(controller, -ENOMEM, "");
 }
 
 void controller_state_free(struct controller_state *state)
@@ -224,27 +229,27 @@ void controller_state_free(struct controller_state *state)
 int controller_update(struct controller *controller, enum controller_change change,
 		      const char *reason)
 {
-	auto_exchange struct exchange *exchange = shared_alloc(sizeof(*exchange));
+	auto_rpc struct rpc *rpc = shared_alloc(sizeof(*rpc));
 
-	if (exchange) {
-		exchange->change = change;
-		exchange->new_reason = reason;
+	if (rpc) {
+		rpc->change = change;
+		rpc->new_reason = reason;
 	}
-	return call(controller, exchange, ask_update);
+	return call(controller, rpc, RPC_UPDATE);
 }
 
 int controller_list_jobs(struct controller *controller, struct controller_jobs *jobs)
 {
-	auto_exchange struct exchange *exchange = shared_alloc(sizeof(*exchange));
-	int rc = call(controller, exchange, ask_jobs);
+	auto_rpc struct rpc *rpc = shared_alloc(sizeof(*rpc));
+	int rc = call(controller, rpc, RPC_LIST_JOBS);
 	if (rc < 0)
 		return rc;
 
-	struct controller_job *items = calloc(exchange->job_count + 1, sizeof(*items));
+	struct controller_job *items = calloc(rpc->job_count + 1, sizeof(*items));
 	if (!items)
-		return explain(controller, -ENOMEM, "");
-	memcpy(items, exchange->jobs, exchange->job_count * sizeof(*items));
-	*jobs = (struct controller_jobs){ items, exchange->job_count, exchange->prolog_at_alloc };
+		return set_error(controller, -ENOMEM, "");
+	memcpy(items, rpc->jobs, rpc->job_count * sizeof(*items));
+	*jobs = (struct controller_jobs){ items, rpc->job_count, rpc->prolog_at_alloc };
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Calls to Slurm's controller. libslurm can block for a minute or exit, so each runs in a child,
- * one at a time per node. Each returns 0, or -errno with the cause in the controller's ERROR.
+ * Calls to Slurm's controller. libslurm can block for a minute or exit, so each runs in a child. A
+ * lock allows one call at a time on a node. Each returns 0, or -errno with the cause in ERROR.
  */
 #pragma once
 
@@ -13,8 +13,8 @@
 
 struct controller {
 	const struct node *node;
-	int64_t timeout_ms;	  /* for one call, and again for the wait for its turn */
-	struct deadline deadline; /* for all of them */
+	int64_t timeout_ms;	  /* for one call, and again for the lock before it */
+	struct deadline deadline; /* for all calls together */
 	char error[256];	  /* "the controller did not answer within 5s" */
 };
 

@@ -7,7 +7,7 @@
 
 #include "ledger/state.h"
 #include "slurm/conf.h"
-#include "slurm/hostlist.h"
+#include "slurm/libslurm.h"
 #include "sys/child.h"
 #include "sys/text.h"
 
@@ -15,9 +15,11 @@ enum {
 	VERSION = 1
 };
 
-struct search {
+/* Shared with the child that asks libslurm. */
+struct hostlist_search {
 	const char *hostlist;
 	const char *name;
+	bool found;
 };
 
 static const char *host_name(char buffer[static HOST_NAME_MAX + 1])
@@ -27,8 +29,8 @@ static const char *host_name(char buffer[static HOST_NAME_MAX + 1])
 	return buffer;
 }
 
-/* What another host remembered came with a cloned disk, and would have us drain that host. */
-static struct node recall(void)
+/* Another host's record is ignored: it came with a cloned disk, and names the wrong node. */
+static struct node load_remembered(void)
 {
 	char host[HOST_NAME_MAX + 1];
 	struct node node = { 0 };
@@ -42,7 +44,7 @@ static struct node recall(void)
 	return node;
 }
 
-static const char *variable(const char *name)
+static const char *nonempty_variable(const char *name)
 {
 	const char *value = getenv(name);
 
@@ -51,11 +53,11 @@ static const char *variable(const char *name)
 
 void node_find(struct node *node, const char *configured)
 {
-	const char *name = variable("SLURMD_NODENAME") ?: configured;
-	const char *conf = variable("SLURM_CONF");
+	const char *name = nonempty_variable("SLURMD_NODENAME") ?: configured;
+	const char *conf = nonempty_variable("SLURM_CONF");
 	char host[HOST_NAME_MAX + 1];
 
-	*node = name && conf ? (struct node){ 0 } : recall();
+	*node = name && conf ? (struct node){ 0 } : load_remembered();
 	if (name)
 		(void)text_copy(node->name, sizeof(node->name), name);
 	else if (!node->name[0])
@@ -67,7 +69,7 @@ void node_find(struct node *node, const char *configured)
 
 int node_remember(const struct node *node)
 {
-	struct node known = recall();
+	struct node known = load_remembered();
 	if (strcmp(known.name, node->name) == 0 && strcmp(known.conf, node->conf) == 0)
 		return 0;
 
@@ -80,12 +82,13 @@ int node_remember(const struct node *node)
 	return state_store(STATE_LASTING, "node", &record, FILE_DURABLE);
 }
 
-static int search_hostlist(void *data)
+static int search_hostlist_in_child(void *data)
 {
-	const struct search *search = data;
-	int rc = hostlist_holds(search->hostlist, search->name);
+	struct hostlist_search *search = data;
+	int rc = libslurm_hostlist_holds(search->hostlist, search->name);
 
-	return rc == 0 ? -ESRCH : rc;
+	search->found = rc > 0;
+	return rc < 0 ? rc : 0;
 }
 
 int node_in_hostlist(const struct node *node, const char *hostlist, struct deadline deadline)
@@ -93,8 +96,13 @@ int node_in_hostlist(const struct node *node, const char *hostlist, struct deadl
 	if (!hostlist)
 		return 1;
 
-	int rc = child_call(search_hostlist, &(struct search){ hostlist, node->name }, deadline);
-	if (rc == -ESRCH)
-		return 0;
-	return rc < 0 ? rc : 1;
+	struct hostlist_search *search = shared_alloc(sizeof(*search));
+	if (!search)
+		return -ENOMEM;
+
+	*search = (struct hostlist_search){ .hostlist = hostlist, .name = node->name };
+	int rc = child_call(search_hostlist_in_child, search, deadline);
+	bool found = search->found;
+	shared_free(search, sizeof(*search));
+	return rc < 0 ? rc : found;
 }

@@ -7,7 +7,7 @@
 
 struct node {
 	char name[256];
-	char conf[PATH_MAX]; /* empty if unknown: libslurm then looks for itself */
+	char conf[PATH_MAX]; /* empty if unknown; libslurm then searches for the file */
 };
 
 /*
@@ -16,7 +16,7 @@ struct node {
  */
 void node_find(struct node *node, const char *configured);
 
-/* Keep NODE for programs that Slurm does not start. Writes only a change. Returns 0 or -errno. */
+/* Store NODE, if it has changed, for programs that Slurm does not start. Returns 0 or -errno. */
 int node_remember(const struct node *node);
 
 /*

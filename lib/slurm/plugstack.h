@@ -9,7 +9,7 @@
 
 struct plugstack {
 	char file[PATH_MAX];
-	char plugin[PATH_MAX]; /* as a line of that file or of an included one names it */
+	char plugin[PATH_MAX]; /* the plugin's path, as written there or in an included file */
 };
 
 /*
@@ -18,5 +18,5 @@ struct plugstack {
  */
 int plugstack_find(struct plugstack *stack, const struct slurmconf *conf, const char *conf_path);
 
-/* The file NAME as Slurm finds it from the file BASE: beside that, unless it is absolute. */
+/* Set PATH to NAME if that is absolute, and otherwise to NAME in the folder of the file BASE. */
 void plugstack_resolve(char path[static PATH_MAX], const char *base, const char *name);

@@ -1,12 +1,16 @@
-#include "slurm/hostlist.h"
+#include "slurm/libslurm.h"
 
 #include <errno.h>
 
-#include "slurm/library.h"
-
-int hostlist_holds(const char *hostlist, const char *name)
+const char *libslurm_load(void)
 {
-	if (library_load())
+	/* RTLD_GLOBAL, because Slurm's own plugins need the library's symbols. */
+	return dlopen(LIBSLURM_SONAME, RTLD_LAZY | RTLD_GLOBAL) ? NULL : dlerror();
+}
+
+int libslurm_hostlist_holds(const char *hostlist, const char *name)
+{
+	if (libslurm_load())
 		return -ELIBACC;
 
 	/* hostlist_t is the pointer up to 23.02, and the struct from 23.11. */
