@@ -80,3 +80,15 @@ download_with() {
 	done
 	die "$1 failed:"$'\n'"$(tail -n 40 <<<"$output")"
 }
+
+# shellcheck disable=SC2016 # apt expands these
+find_mirror() {
+	apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' 'Component: main' |
+		awk '$1 ~ /^(bookworm|trixie|stable|oldstable)$/ && !found++ { print $2 }'
+}
+
+# mmdebstrap inherits none of this machine's apt settings, and the mirror may depend on them.
+print_download_settings() {
+	apt-config dump --no-empty Acquire | sed -nE '/^Acquire::(https?::|Check-|Retries|Force)/Ip'
+	echo 'Acquire::Languages "none"; APT::Keep-Downloaded-Packages "false";'
+}
