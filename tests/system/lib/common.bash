@@ -4,8 +4,11 @@
 # from bats-assert; wait_until and not from tests/lab/lib.bash.
 
 bats_require_minimum_version 1.8.0
-bats_load_library bats-support
-bats_load_library bats-assert
+# Every test loads these anew, and bats_load_library would start a process for each of their files.
+for library_file in /usr/lib/bats/bats-{support,assert}/src/*.bash; do
+	# shellcheck source=/dev/null
+	source "$library_file"
+done
 
 source "${BASH_SOURCE[0]%/*}/../../lab/lib.bash"
 source "$CHECKOUT/tests/system/lib/machines.bash"

@@ -28,13 +28,19 @@ events() {
 
 # last_event MACHINE [JQ_FILTER]
 last_event() {
-	events "$1" | tail -n 1 | jq --compact-output --raw-output "${2:-.}"
+	last_event_where "$1" true "${2:-.}"
 }
 
 # hook_event MACHINE prolog|epilog JOB [JQ_FILTER]: the last of that hook for that job.
 hook_event() {
-	events "$1" "select(.program == \"$2\" and .job == $3)" | tail -n 1 |
-		jq --compact-output --raw-output "${4:-.}"
+	last_event_where "$1" ".program == \"$2\" and .job == $3" "${4:-.}"
+}
+
+# last_event_where MACHINE JQ_CONDITION JQ_FILTER: with one jq, which is slow to start.
+last_event_where() {
+	jq --null-input --raw-input --compact-output --raw-output \
+		"[inputs | fromjson? | select($2)] | last // empty | $3" \
+		"$LAB/$1/var/log/tidynode/events.jsonl"
 }
 
 # syslog MACHINE: tidynode's lines. They arrive a moment after they were sent.
