@@ -33,17 +33,23 @@ soak: test-packages
 	tests/soak/gang 200 $(SEED)
 	FAULT_STRIDE=1 bats tests/system/faults.bats
 
+# ON=debian13 or ON=forky plays it with that release's Slurm.
 demo:
+ifeq ($(ON),)
 	@tests/lab/install-packages build common
 	@echo Building tidynode
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
 	@tests/demo/run $(ACTS)
+else
+	$(if $(filter debian13 forky,$(ON)),,$(error ON must be debian13 or forky, not $(ON)))
+	@tests/lab/$(ON) make demo ON= ACTS='$(ACTS)'
+endif
 
 test-packages:
 	@tests/lab/install-packages build common host
 
 matrix-packages:
-	@tests/lab/install-packages build common host matrix
+	@tests/lab/install-packages build common host roots matrix
 
 # What the lab's machines get: `make install`, and the test tools.
 stage: all test-tools

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # What the Epilog removes, and what it leaves alone.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # A hook that cannot do its work drains the node and says why. Here, Slurm's name for the node is
 # not its host name.
 

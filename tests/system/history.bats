@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host
 # tidynode history, on logs that the test writes. trial.bats has it on those of real jobs.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # How the Prolog and the Epilog behave as programs: their input, modes, actions and reports.
 
 load lib/common

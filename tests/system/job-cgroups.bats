@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # The Epilog finds a job's cgroup under each name that Slurm gives it. No one Slurm makes them all,
 # so the tests make the groups themselves, in the kernel's real hierarchies.
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13,forky
+# bats file_tags=host,forky
 # The lab itself: the other tests are only safe and meaningful if these hold.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # A cleanup that cannot be done now is done later, and never to a job that has come since.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # Nothing of a user's goes while they are on the node, and all of it once they have left.
 # The links to this file run it where Slurm shows less of its jobs.
 

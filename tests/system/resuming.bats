@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # A drain is lifted by whoever set it, and by nobody else.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # A trial in report mode tells the truth about what enforcing will do.
 
 load lib/common
