@@ -12,17 +12,23 @@ fi
 if [[ $CGROUP == v1 ]]; then
 	TOP=slurm_n1 JOBS=slurm_n1/uid_2001 LISTED_UID=2001
 else
-	TOP=system.slice/n1_slurmstepd.scope JOBS=$TOP LISTED_UID=-1
+	TOP=system.slice/n1_slurmstepd.scope JOBS=$TOP LISTED_UID=null
 fi
 JOB_7=$JOBS/job_7
 JOB_8=$JOBS/job_8
 
+# status_of JQ_FILTER
+status_of() {
+	on n1 tidynode status --json | jq --compact-output "$1"
+}
+
 @test "a process inside another job stays, even if its main thread has ended" {
+	run_hook n1 prolog 8 bob
 	start_sleeper alice "$JOB_8/step_0"
 	start_headless alice "$JOB_8/step_1"
-	sweep processes alice
+	assert_dry_run_foretells clean alice
 	assert_total ''
-	assert_line 'process, may belong to a live job: litter'
+	assert_regex "${foretold?}" 'kept process litter: [[:print:]]*job'
 	assert_equal "$(count_alive alice)" 2
 }
 
@@ -31,8 +37,8 @@ JOB_8=$JOBS/job_8
 	start_sleeper alice cold/inner
 	bobs=$(start_sleeper bob cold/inner)
 	freeze cold
-	sweep processes alice
-	assert_total process=1
+	clean alice
+	assert_total processes=1
 	assert_equal "$(count_alive alice)" 0
 	assert is_alive n1 "$bobs"
 	on n1 grep -qrE 'FROZEN|frozen 1' --include freezer.state --include cgroup.events \
@@ -45,8 +51,9 @@ JOB_8=$JOBS/job_8
 	start_sleeper root "$JOB_7/step_1"
 	start_headless bob "$JOB_7/step_2"
 	other=$(start_sleeper alice "${JOB_7}7/step_0")
-	assert_dry_run_foretells job 7
-	assert_total process=3
+	configure_also 'scopes = {job}'
+	assert_dry_run_foretells epilog 7
+	assert_total processes=3
 	refute exists n1 "$(hierarchy)/$JOB_7"
 	assert is_alive n1 "$other"
 }
@@ -54,14 +61,16 @@ JOB_8=$JOBS/job_8
 @test "a suspended job is thawed, so that it gets its SIGTERM" {
 	start_sleeper alice "$JOB_7/step_0"
 	freeze "$JOB_7/step_0"
-	sweep -g "$FOR_EVER" job 7
-	assert_total process=1
+	configure_also 'scopes = {job}' "processes { grace = $FOR_EVER }"
+	epilog 7
+	assert_total processes=1
 }
 
 @test "a process that keeps forking and exiting goes from a job's cgroup" {
 	start_in_group "$JOB_7" 'setpriv --reuid alice litter hopper'
-	sweep -q -g 0 job 7
-	assert_success
+	configure_also 'scopes = {job}' 'processes { grace = 0 }'
+	epilog 7
+	assert_done
 	wait_until -t 10 eval 'not exists n1 "$(hierarchy)/$JOB_7" || is_empty "$JOB_7"'
 }
 
@@ -75,28 +84,30 @@ JOB_8=$JOBS/job_8
 	join_group "$impostor" "$JOB_7/hook"
 	kin=$(start_sleeper root "$JOB_7/hook")
 
-	run by root "echo 0 >$(hierarchy)/$JOB_7/hook/cgroup.procs; sweep job 7; echo alive"
-	assert_total process=1
+	configure_also 'scopes = {job}'
+	put n1 /mnt/in-job <<<"echo 0 >$(hierarchy)/$JOB_7/hook/cgroup.procs; \"\$@\"; echo alive"
+	UNDER='sh -e /mnt/in-job' epilog 7
+	assert_total processes=1
 	assert_line alive
 	assert is_alive n1 "$stepd"
 	assert is_alive n1 "$kin"
 	refute is_alive n1 "$impostor"
 }
 
-@test "jobs are listed with their uid, and whether anything runs in them" {
-	sweep jobs
-	assert_line 'layout none'
+@test "a job in which something runs is listed with its uid, and an empty one is still found" {
+	assert_equal "$(status_of '[.jobs, .problems]')" '[[],[]]'
 
 	by root "mkdir -p $(hierarchy)/{$JOB_8/step_0,$TOP/system,$TOP/empty}"
 	start_sleeper alice "$JOB_7/step_0/user/task_0"
-	sweep jobs
-	assert_line 'layout known'
-	assert_line "/$JOB_7 uid=$LISTED_UID populated=1"
-	assert_line "/$JOB_8 uid=$LISTED_UID populated=0"
+	assert_equal "$(status_of '[[.jobs[] | .job, .uid, .known_by[]], .problems]')" \
+		"[[7,$LISTED_UID,\"cgroup\"],[]]"
+
+	configure_also 'scopes = {job}'
+	epilog 8
+	refute exists n1 "$(hierarchy)/$JOB_8"
 }
 
 @test "a process in a part of Slurm's tree that we cannot place makes the layout unknown" {
 	start_sleeper alice "$TOP/allocation-7/step_0"
-	sweep jobs
-	assert_line "layout unknown /$TOP/allocation-7"
+	assert_regex "$(status_of '.problems[]')" "layout.*/$TOP/allocation-7\""
 }

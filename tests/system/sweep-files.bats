@@ -10,8 +10,8 @@ DAY=86400
 @test "each kind of entry of the user goes, whatever its name and mode" {
 	by alice 'cd /var/tmp; mkdir -p closed/inner; mkfifo fifo; ln -s /nowhere link
 		touch -- .hidden -dash $'"'new\nline'"' closed/inner/file; chmod 0 closed/inner closed'
-	assert_dry_run_foretells files alice /var/tmp
-	assert_total 'file=6 folder=2'
+	assert_dry_run_foretells clean alice
+	assert_total 'files=6 folders=2'
 	assert_tree /var/tmp
 }
 
@@ -19,58 +19,65 @@ DAY=86400
 	by alice 'mkdir -m 777 /tmp/alices; touch /tmp/alices/own'
 	by bob 'mkdir -m 777 /tmp/bobs; touch /tmp/alices/bobs'
 	by alice 'touch /tmp/bobs/alices'
-	assert_dry_run_foretells files alice /tmp
-	assert_total file=2
-	assert_line 'folder, not empty: /tmp/alices'
+	assert_dry_run_foretells clean alice
+	assert_total files=2
+	assert_regex "${foretold?}" 'kept folder /tmp/alices: [[:print:]]*empty'
 	assert_tree /tmp alices alices/bobs bobs
 }
 
-@test "another's folder is searched only if the user can enter it" {
-	by root 'cd /var/tmp; install -d -o bob -g bob -m 770 closed listed
-		install -d -o bob -g alice -m 710 group; setfacl -m u:alice:x listed
-		for folder in *; do install -o alice /dev/null $folder/file; done'
-	sweep files alice /var/tmp
-	assert_tree /var/tmp closed closed/file group listed
+# The user's groups during the job cannot be known afterwards, so any group counts.
+@test "another's folder is searched if its group or others may enter it, and otherwise not" {
+	by root 'cd /var/tmp; install -d -o bob -g bob -m 766 closed listed
+		install -d -o bob -g alice -m 710 own-group; install -d -o bob -g bob -m 710 other-group
+		install -d -o bob -g bob -m 701 others; setfacl -m u:alice:x listed
+		for folder in *; do install -o alice /dev/null $folder/alices; done
+		install -o bob /dev/null other-group/bobs'
+	assert_dry_run_foretells clean alice
+	assert_total files=4
+	assert_tree /var/tmp closed closed/alices listed other-group other-group/bobs others own-group
 }
 
 @test "what matches keep stays, a folder with all in it" {
 	by alice 'mkdir -p /tmp/krb5cc_dir /tmp/other; touch /tmp/{krb5cc_1,krb5cc_dir/tkt,other/x}'
-	sweep -k 'krb5cc_*' files alice /tmp
+	clean alice
 	assert_tree /tmp krb5cc_1 krb5cc_dir krb5cc_dir/tkt
 }
 
 @test "with directories = no, folders are emptied and stay" {
 	by alice 'mkdir -p /tmp/a/b; touch /tmp/a/b/file'
-	sweep -d files alice /tmp
+	sweep_only /tmp 'directories = no'
+	clean alice
 	assert_tree /tmp a a/b
 }
 
 @test "subordinate ids are the user's only when asked for, and never over an account" {
 	by root 'echo alice:100000:65536 >/etc/subuid; install -o 100005 /dev/null /tmp/contained'
-	sweep files alice /tmp
+	clean alice
 	assert_total ''
-	sweep -s files alice /tmp
-	assert_total file=1
+	configure_also 'subuids = yes'
+	clean alice
+	assert_total files=1
 
 	by root 'echo alice:2002:1 >/etc/subuid; install -o bob /dev/null /tmp/bobs'
-	sweep -s files alice /tmp
-	assert_failure
+	clean alice
+	assert_line --regexp '^scope user .*subordinate'
 	assert_tree /tmp bobs
 }
 
 @test "old files go by age, but not those unpacked from an old archive or another's" {
 	by alice 'touch -d 2001-01-01 /tmp/unpacked; touch -d "10 days" /tmp/dated-ahead'
 	by bob 'touch /tmp/bobs'
-	sweep -t "$EPOCHSECONDS" -m $((7 * DAY)) age alice /tmp
-	assert_total ''
-	sweep -t $((EPOCHSECONDS + 8 * DAY)) -m $((7 * DAY)) age alice /tmp
+	sweep_tool -t "$EPOCHSECONDS" -m $((7 * DAY)) age alice /tmp
+	assert_success
+	assert_tree /tmp bobs dated-ahead unpacked
+	sweep_tool -t $((EPOCHSECONDS + 8 * DAY)) -m $((7 * DAY)) age alice /tmp
 	assert_tree /tmp bobs
 }
 
 @test "a walk does not make a folder look used" {
 	by bob 'mkdir /var/tmp/bobs; touch -a -d 2001-01-01 /var/tmp/bobs'
-	sweep files alice /var/tmp
-	OLD_KERNEL=ENOSYS sweep files alice /var/tmp
+	clean alice
+	OLD_KERNEL=ENOSYS clean alice
 	assert_regex "$(on n1 stat -c %x /var/tmp/bobs)" ^2001
 }
 
@@ -79,9 +86,11 @@ assert_stops_at_links_and_mounts() {
 		touch precious/file swept/bound-file; ln -s ../precious swept/link'
 	by root 'cd /var/tmp/swept; mount --bind ../precious bind; stuck-mount stuck
 		mount --bind ../precious/file bound-file; kill -KILL $(stuck-mount stale)'
-	sweep files alice /var/tmp/swept
-	assert_total file=1
-	assert_line 'mounts left 4'
+	sweep_only /var/tmp/swept
+	assert_dry_run_foretells clean alice
+	assert_total files=1
+	assert_equal "$(grep -c '^kept mount' <<<"${foretold?}")" 4
+	assert_equal "$(on n1 grep -c ' /var/tmp/swept/' /proc/mounts)" 4
 	assert_tree /var/tmp/precious file
 }
 
@@ -99,60 +108,79 @@ assert_stops_at_links_and_mounts() {
 }
 
 @test "a swept folder may be root's link, but not one that a user could make" {
-	by root 'ln -s var/tmp /by-root'
-	by alice 'touch /var/tmp/file /home/alice/precious; ln -s /home/alice /tmp/by-alice'
-	sweep files alice /tmp/by-alice
+	by root 'ln -s ../var/tmp /scratch/by-root'
+	by alice 'mkdir /var/tmp/outside; touch /var/tmp/outside/file; ln -s /var/tmp /tmp/by-alice'
+	sweep_only /tmp/by-alice
+	clean alice
 	assert_failure
-	assert exists n1 /home/alice/precious
-	sweep files alice /by-root
-	assert_line 'file, removed: /var/tmp/file'
+	assert_line --partial 'failed folder /tmp/by-alice'
+	assert_tree /var/tmp outside outside/file
+	sweep_only /scratch/by-root
+	clean alice
+	assert_line 'removed file /var/tmp/outside/file'
 }
 
 @test "a failure is counted and named, and the rest still goes" {
 	by alice 'cd /var/tmp; mkdir folder; touch folder/{a,stuck,z}'
 	on n1 chattr +i /var/tmp/folder/stuck
-	sweep files alice /var/tmp
+	clean alice
 	assert_failure
-	assert_line 'failures 1, first /var/tmp/folder/stuck: Operation not permitted'
+	assert_equal "$(grep ^failed <<<"$output")" \
+		'failed file /var/tmp/folder/stuck: Operation not permitted'
+	assert_line --regexp '^scope user owed.*/var/tmp/folder/stuck'
 	assert_tree /var/tmp folder folder/stuck
 }
 
 @test "any depth and width goes, with few descriptors" {
 	by alice 'cd /tmp; litter files 6000 3000; mkdir wide; (cd wide; litter files 3000 1)
 		for chain in {1..4}; do mkdir chain$chain; (cd chain$chain; litter chain 2500); done'
-	run on n1 prlimit --nofile=300 sweep -q files alice /tmp
-	assert_total 'file=19000 folder=13007'
+	UNDER='prlimit --nofile=300' clean alice
+	assert_total 'files=19000 folders=13007'
 	assert_tree /tmp
 }
 
 @test "a path too long to show loses its middle" {
 	by alice "cd /tmp; for _ in {1..50}; do mkdir $(printf %0100d 0); cd 0*; done; : >file"
-	sweep files alice /tmp
-	assert_total 'file=1 folder=50'
-	assert_line --index 0 --regexp '^file, removed: /tmp/\.\.\.(/0+)+/file$'
+	clean alice
+	assert_total 'files=1 folders=50'
+	assert_line --index 0 --regexp '^removed file /tmp/\.\.\.(/0+)+/file$'
 }
 
 @test "a deep tree goes without openat2" {
 	by alice 'cd /tmp; litter chain 50'
-	OLD_KERNEL=ENOSYS sweep -q files alice /tmp
-	assert_total 'file=50 folder=50'
+	OLD_KERNEL=ENOSYS clean alice
+	assert_total 'files=50 folders=50'
 }
 
-@test "no thread is started for a few files, or when none can be" {
+count_threads() {
+	grep -c CLONE_THREAD "$LAB/n1/var/log/strace" || true
+}
+
+@test "a few files get no more threads than none, and many go when no thread can be started" {
+	local traced='strace --follow-forks --output /var/log/strace --trace clone,clone3' for_none
+	sweep_only /tmp
+	clean alice # Only the first run asks the controller, and libslurm may start threads.
+	UNDER=$traced clean alice
+	for_none=$(count_threads)
 	by alice 'cd /tmp; litter files 20 10'
-	run on n1 strace --follow-forks --trace clone,clone3 sweep -q files alice /tmp
-	refute_output --partial clone
+	UNDER=$traced clean alice
+	assert_total 'files=20 folders=2'
+	assert_equal "$(count_threads)" "$for_none"
 
 	by alice 'cd /tmp; litter files 3000 100'
-	run on n1 strace --trace clone,clone3 --inject clone,clone3:error=EAGAIN \
-		sweep -q files alice /tmp
-	assert_total 'file=3000 folder=30'
+	UNDER="$traced --inject clone3:error=EAGAIN" clean alice
+	assert_total 'files=3000 folders=30'
+	assert grep -q 'CLONE_THREAD.*INJECTED' "$LAB/n1/var/log/strace"
 }
 
 @test "a folder that becomes a link after it was listed is not followed" {
 	by alice 'cd /tmp; mkdir -p swept/folder outside; touch swept/first outside/precious'
-	sweep -x 'cd /tmp/swept; rmdir folder; ln -s ../outside folder' files alice /tmp/swept
+	sweep_only /tmp/swept
+	run interrupt unlinkat 1 /tmp/swept 'cd /tmp/swept; rmdir folder; ln -s ../outside folder' \
+		tidynode clean --user alice
 	assert_success
+	assert_line interrupted
+	assert_tree /tmp/swept folder
 	assert_tree /tmp/outside precious
 }
 
@@ -161,11 +189,13 @@ assert_stops_at_links_and_mounts() {
 	deep=/tmp/swept$(printf '/d%.0s' {1..40})
 	by alice "mkdir -p $deep/{a,b,c} /tmp/outside/{a,b,c}; touch $deep/{a,b,c}/file
 		touch /tmp/outside/{a,b,c}/precious"
-	sweep -x "mv \$(find $deep -empty -type d) /tmp/outside/moved" files alice /tmp/swept
+	sweep_only /tmp/swept
+	run interrupt unlinkat 1 "$deep/a $deep/b $deep/c" \
+		"mv \$(find $deep -empty -type d) /tmp/outside/moved" tidynode clean --json --user alice
 	assert_output --partial 'Stale file handle'
 	assert_tree /tmp/outside a a/precious b b/precious c c/precious moved
 
-	sweep files alice /tmp/swept
+	clean alice
 	assert_tree /tmp/swept
 }
 

@@ -7,55 +7,74 @@ load lib/sweep
 
 JOB=/scratch/alice/job_7
 TRASH=/scratch/.tidynode-trash
+export CONFIGURATION="scopes = {job}  scratch { path = '/scratch/%u/job_%j' }"
 
-# assert_owner PATH 'USER MODE'
+# assert_owner PATH... 'USER MODE'
 assert_owner() {
-	assert_equal "$(on n1 stat -c '%U %a' "$1")" "$2"
+	assert_equal "$(on n1 stat -c '%U %a' "${@:1:$#-1}" 2>&1 | uniq)" "${!#}"
 }
 
+# use_scratch PATH: as the folder of job 7, in place of $JOB.
+use_scratch() {
+	configure_also "scratch { path = '${1/job_7/job_%j}' }"
+}
+
+prolog() {
+	run limited hook prolog 7 alice
+}
+
+# make_folder [PATH]
 make_folder() {
-	sweep make alice "${1-$JOB}"
+	[[ -z ${1-} ]] || use_scratch "$1"
+	prolog
 	assert_success
 	assert_owner "${1-$JOB}" 'alice 700'
 }
 
-@test "missing parents are root's, and the user's from the one with their name" {
-	run on n1 sh -c 'umask 777; sweep make alice /scratch/jobs/alice/work/job_7'
-	assert_success
-	assert_owner /scratch/jobs 'root 755'
-	assert_owner /scratch/jobs/alice 'alice 700'
-	assert_owner /scratch/jobs/alice/work 'alice 700'
-	assert_owner /scratch/jobs/alice/work/job_7 'alice 700'
+# Keep the trash as it is until release_reaper, by holding the reaper's lock.
+hold_reaper() {
+	reaper_holder=$(spawn root n1 python3 -I -S -c 'import fcntl, os, signal
+os.makedirs("/run/tidynode/locks", exist_ok=True)
+lock = open("/run/tidynode/locks/reaper", "w"); fcntl.lockf(lock, fcntl.LOCK_EX)
+open("/mnt/held", "w"); signal.pause()')
+	wait_until exists n1 /mnt/held
 }
 
-# overtake CALL NTH [COMMAND]: make $JOB, stopping after that call on its parent to make job 8's folder
-# or to run COMMAND. Prints "overtaken" unless there is no such call.
+release_reaper() {
+	on n1 kill "$reaper_holder"
+	wait_until not is_alive n1 "$reaper_holder"
+	on n1 tidynode check
+	await_reaper
+}
+
+# Leaves the summary of its last event as the output.
+await_reaper() {
+	wait_until not on n1 pgrep '^tidynode' >/dev/null
+	run summarize_last reaper
+}
+
+@test "missing parents are root's, and the user's from the one with their name" {
+	use_scratch /scratch/jobs/alice/work/job_7
+	run by root 'umask 777; hook prolog 7 alice'
+	assert_success
+	assert_owner /scratch/jobs 'root 755'
+	assert_owner /scratch/jobs/alice{,/work,/work/job_7} 'alice 700'
+}
+
+# overtake CALL NTH [COMMAND]: run the Prolog of job 7, stopping it after that call on its folder's
+# parent to run that of job 8, or COMMAND.
 overtake() {
-	run on n1 timeout $((60 * LAB_PATIENCE)) env JOB="$JOB" bash -es "$@" <<-'EOF'
-		: >/run/trace
-		strace -o /run/trace -P /scratch -P /scratch/alice --trace="$1" \
-			--inject="$1:signal=STOP:when=$2" sweep make alice "$JOB" &
-		until grep -q 'stopped by SIGSTOP\|exited with' /run/trace; do sleep 0.01; done
-		if grep -q 'stopped by' /run/trace; then
-			sh -c "${3-sweep make alice ${JOB%7}8}"
-			# A class of calls stops it once for each member.
-			while pkill -CONT --parent $!; do sleep 0.01; done
-			echo overtaken
-		fi
-		wait $!
-	EOF
+	run interrupt "$1" "$2" '/scratch /scratch/alice' "${3-hook prolog 8 alice}" hook prolog 7 alice
 	assert_success
 }
 
 assert_both_folders_were_made() {
-	assert_owner /scratch/alice 'alice 700'
-	assert_owner /scratch/alice/job_7 'alice 700'
-	assert_owner /scratch/alice/job_8 'alice 700'
+	assert_owner /scratch/alice{,/job_7,/job_8} 'alice 700'
 }
 
 @test "a user's first two jobs can both be making their parent" {
 	overtake mkdirat 1
-	assert_line overtaken
+	assert_line interrupted
 	assert_both_folders_were_made
 }
 
@@ -63,7 +82,7 @@ assert_both_folders_were_made() {
 	for ((nth = 1; ; nth++)); do
 		by root 'rm -rf /scratch/alice; mkdir -m 700 /scratch/alice'
 		overtake %fstat "$nth"
-		[[ $output == *overtaken* ]] || break
+		[[ $output == *interrupted* ]] || break
 		assert_both_folders_were_made
 	done
 	assert test "$nth" -gt 2
@@ -73,7 +92,7 @@ assert_both_folders_were_made() {
 	for ((nth = 1; ; nth++)); do
 		by root 'rm -rf /scratch/alice'
 		overtake openat2 "$nth" 'mkdir -p -m 700 /scratch/alice'
-		[[ $output == *overtaken* ]] || break
+		[[ $output == *interrupted* ]] || break
 		assert_owner /scratch/alice 'alice 700'
 	done
 	assert test "$nth" -gt 2
@@ -85,7 +104,7 @@ assert_both_folders_were_made() {
 		by root 'rm -rf /scratch/alice*'
 		by bob 'echo bobs >/scratch/alice'
 		overtake openat2 "$nth"
-		[[ $output == *overtaken* ]] || break
+		[[ $output == *interrupted* ]] || break
 		assert_both_folders_were_made
 		by bob 'grep -q bobs /scratch/alice.displaced.*'
 	done
@@ -93,26 +112,27 @@ assert_both_folders_were_made() {
 }
 
 @test "nor does either fail when the planted parent is a shared one" {
+	use_scratch /scratch/jobs/job_7
 	by root 'chmod 1777 /scratch'
 	for ((nth = 1; ; nth++)); do
 		by root 'rm -rf /scratch/jobs*'
 		by bob 'touch /scratch/jobs'
-		JOB=/scratch/jobs/job_7 overtake openat2 "$nth"
-		[[ $output == *overtaken* ]] || break
+		overtake openat2 "$nth"
+		[[ $output == *interrupted* ]] || break
 		assert_tree /scratch/jobs job_7 job_8
 	done
 	assert test "$nth" -gt 2
 }
 
 @test "another user cannot slip in a parent at any moment" {
-	local slip='runuser -u alice -- rmdir /scratch/alice; runuser -u bob -- mkdir -p /scratch/alice'
+	local slip='setpriv --reuid alice rmdir /scratch/alice
+		setpriv --reuid bob mkdir -p /scratch/alice'
 	by root 'chmod 1777 /scratch'
-	for before in true 'mkdir -m 700 /scratch/alice'; do
+	for before in true 'install -d -o alice -g alice -m 700 /scratch/alice'; do
 		for ((nth = 1; ; nth++)); do
-			by root 'rm -rf /scratch/alice*'
-			by alice "$before"
+			by root "rm -rf /scratch/alice*; $before"
 			overtake %fstat "$nth" "$slip"
-			[[ $output == *overtaken* ]] || break
+			[[ $output == *interrupted* ]] || break
 			assert_owner /scratch/alice 'alice 700'
 		done
 		assert test "$nth" -gt 2
@@ -123,7 +143,7 @@ assert_both_folders_were_made() {
 	for ((nth = 1; ; nth++)); do
 		by root 'rm -rf /scratch/alice; install -d -o alice /scratch/alice'
 		overtake openat2 "$nth" 'rmdir --ignore-fail-on-non-empty /scratch/alice'
-		[[ $output == *overtaken* ]] || break
+		[[ $output == *interrupted* ]] || break
 		assert_owner "$JOB" 'alice 700'
 	done
 	assert test "$nth" -gt 2
@@ -151,32 +171,35 @@ assert_both_folders_were_made() {
 
 @test "a loop of links is an error" {
 	by root 'ln -s loop /scratch/loop'
-	sweep make alice /scratch/loop/job_7
+	use_scratch /scratch/loop/job_7
+	prolog
 	assert_failure
 	assert_output --partial 'Too many levels of symbolic links'
 }
 
 @test "a link that the user planted is moved aside, not followed" {
-	by root 'chmod 1777 /scratch; mkdir /secret'
-	by alice 'ln -s /secret /scratch/alice; ln -s /secret /scratch/job_7'
+	by root 'chmod 1777 /scratch; mkdir /mnt/secret'
+	by alice 'ln -s /mnt/secret /scratch/alice; ln -s /mnt/secret /scratch/job_7'
 	make_folder
+	epilog 7
 	make_folder /scratch/job_7
-	assert_owner /secret 'root 755'
-	assert_tree /secret
+	assert_owner /mnt/secret 'root 755'
+	assert_tree /mnt/secret
 }
 
 @test "root's link in a sticky folder is an error: a user may have moved it there" {
-	by root 'chmod 1777 /scratch; mkdir /secret; ln -s /secret /scratch/alice'
-	sweep make alice "$JOB"
+	by root 'chmod 1777 /scratch; mkdir /mnt/secret; ln -s /mnt/secret /scratch/alice'
+	prolog
 	assert_failure
 	assert_tree /scratch alice
-	assert_tree /secret
+	assert_tree /mnt/secret
 }
 
 @test "what another user planted is moved aside and loses nothing" {
 	by root 'chmod 1777 /scratch'
 	by bob 'mkdir -m 777 /scratch/{alice,job_7}; touch /scratch/job_7/bobs'
 	make_folder
+	epilog 7
 	make_folder /scratch/job_7
 	assert_owner /scratch/alice 'alice 700'
 	by bob 'test -e /scratch/job_7.displaced.*/bobs'
@@ -186,7 +209,7 @@ assert_both_folders_were_made() {
 	by root 'install -d -o alice /scratch/alice; mkdir /scratch/alice/roots
 		touch /scratch/alice/roots/precious'
 	by alice "mv /scratch/alice/roots $JOB"
-	sweep discard alice "$JOB"
+	epilog 7
 	assert_total ''
 	make_folder
 	assert_tree "$JOB"
@@ -203,7 +226,7 @@ assert_both_folders_were_made() {
 	make_folder
 	by alice "touch $JOB/file"
 	by root "$fuse 3<>/dev/fuse"
-	sweep discard alice "$JOB"
+	epilog 7
 	assert_success
 	assert_tree /scratch/alice
 
@@ -223,62 +246,69 @@ assert_both_folders_were_made() {
 		ln -s ~ /scratch/alice/link; ln -s ~/job_7 /scratch/alice/job_7'
 	by root 'mount --bind /home/alice /scratch/alice/mount'
 	for way in link/ mount/ ''; do
-		sweep discard alice "/scratch/alice/${way}job_7"
-		assert_success
+		use_scratch "/scratch/alice/${way}job_7"
+		epilog 7
+		assert_done
 	done
-	assert_total file=1
+	assert_total files=1
 	assert_tree /home/alice job_7 job_7/precious
 }
 
 @test "another user's folder under the job's name stays" {
 	by bob 'mkdir -m 777 /var/tmp/job_7; touch /var/tmp/job_7/bobs'
-	sweep discard alice /var/tmp/job_7
+	use_scratch /var/tmp/job_7
+	epilog 7
 	assert_total ''
 	assert_tree /var/tmp job_7 job_7/bobs
 }
 
+trash_status() {
+	on n1 tidynode status --json | jq --raw-output '.trash[] | "\(.path) \(.entries)"'
+}
+
 @test "a folder on disk goes to the trash, which is emptied whoever owns the contents" {
+	hold_reaper
 	for _ in first second; do
 		make_folder
 		by root "touch $JOB/roots; install -o bob /dev/null $JOB/bobs"
-		sweep discard alice "$JOB"
-		assert_total folder=1
-		assert_line "trash $TRASH"
+		epilog 7
+		assert_total folders=1
+		assert_line "trashed folder $JOB"
 	done
 	assert_owner "$TRASH" 'root 700'
-	sweep count "$TRASH"
-	assert_line 'count 2'
+	assert_equal "$(trash_status)" "$TRASH 2"
 
-	sweep empty "$TRASH"
-	assert_line 'job 7 total file=2 folder=1'
-	assert_line 'left 0'
+	release_reaper
+	assert_line 'total files=4 folders=2'
+	assert_equal "$(trash_status)" ''
 	assert_tree /scratch .tidynode-trash alice
 }
 
 @test "a dry run makes no trash, and a second run still finds the trash" {
 	make_folder
 	by alice "touch $JOB/file"
-	sweep -n discard alice "$JOB"
-	assert_line "folder, moved to the trash: $JOB"
+	epilog 7 --dry-run
+	assert_line "trashed folder $JOB"
 	assert_tree /scratch alice alice/job_7 alice/job_7/file
 
-	sweep discard alice "$JOB"
-	sweep discard alice "$JOB"
+	by root "mkdir -m 700 $TRASH; mv $JOB $TRASH/7.1" # as a killed Epilog leaves it
+	epilog 7
 	assert_total ''
-	assert_line "trash $TRASH"
+	await_reaper
+	assert_tree "$TRASH"
 }
 
 @test "a folder in memory is removed at once" {
 	make_folder /dev/shm/job_7
 	by alice 'head -c 1M /dev/zero >/dev/shm/job_7/data'
-	assert_dry_run_foretells discard alice /dev/shm/job_7
+	assert_dry_run_foretells epilog 7
 	assert_line 'bytes 1048576'
 	assert_tree /dev/shm
 }
 
 @test "so is an empty one" {
 	make_folder
-	assert_dry_run_foretells discard alice "$JOB"
+	assert_dry_run_foretells epilog 7
 	assert_tree /scratch alice
 }
 
@@ -286,8 +316,8 @@ assert_both_folders_were_made() {
 	by root 'chmod 777 /var/tmp'
 	make_folder /var/tmp/job_7
 	by alice 'touch /var/tmp/job_7/file'
-	assert_dry_run_foretells discard alice /var/tmp/job_7
-	assert_line 'trash none'
+	assert_dry_run_foretells epilog 7
+	assert_total 'files=1 folders=1'
 	assert_tree /var/tmp
 }
 
@@ -295,35 +325,46 @@ assert_both_folders_were_made() {
 	by alice 'mkdir -m 700 /var/tmp/.tidynode-trash'
 	make_folder /var/tmp/job_7
 	by alice 'touch /var/tmp/job_7/file'
-	sweep discard alice /var/tmp/job_7
+	hold_reaper
+	epilog 7
 	assert_owner /var/tmp/.tidynode-trash 'root 700'
 
-	sweep files alice /var/tmp
-	assert_line "folder, another user's, and closed: /var/tmp/.tidynode-trash"
-	sweep -t $((2 * EPOCHSECONDS)) age alice /var/tmp
-	assert_total ''
+	configure_also 'scopes = {user}'
+	assert_dry_run_foretells clean alice
+	assert_regex "${foretold?}" 'kept folder /var/tmp/.tidynode-trash: '
+	refute_regex "$foretold" /var/tmp/.tidynode-trash/
+	sweep_tool -t $((2 * EPOCHSECONDS)) age alice /var/tmp
+	assert_success
+	assert_line total
+	by root 'test -e /var/tmp/.tidynode-trash/7.*/file'
 }
 
 @test "only a trash is emptied" {
-	by root 'mkdir -m 700 /scratch/precious; touch /scratch/precious/file'
+	local path
+	for path in "$JOB" /var/tmp/job_7; do
+		make_folder "$path"
+		by alice "touch $path/file"
+		epilog 7
+		await_reaper
+	done
+	by root "mkdir -m 700 /scratch/precious; touch /scratch/precious/file
+		rmdir $TRASH /var/tmp/.tidynode-trash; ln -s precious $TRASH"
 	by alice 'mkdir -m 700 /var/tmp/.tidynode-trash; touch /var/tmp/.tidynode-trash/file'
-	for path in /scratch/precious /var/tmp/.tidynode-trash; do
-		sweep empty "$path"
-		assert_failure
-		assert_tree "$path" file
+	on n1 tidynode check
+	await_reaper
+	for path in "$TRASH" /var/tmp/.tidynode-trash; do
+		assert_line --regexp "^problem .*$path"
+		assert_tree "$path/" file
 	done
 }
 
 @test "a folder that is swapped in at the last moment comes back out of the trash" {
 	make_folder
 	by root "mkdir /scratch/alice/roots; touch /scratch/alice/roots/precious $JOB/file"
-	local tracer
-	tracer=$(spawn root n1 strace -o /var/log/strace --trace mkdirat \
-		--inject mkdirat:signal=STOP:when=1 sweep discard alice "$JOB")
-	wait_until grep -qs 'stopped by SIGSTOP' "$LAB/n1/var/log/strace"
-	by alice "mv $JOB $JOB.old; mv /scratch/alice/roots $JOB"
-	on n1 pkill -CONT --parent "$tracer"
-	wait_until not is_alive n1 "$tracer"
+	run interrupt mkdirat 1 /scratch \
+		"setpriv --reuid alice sh -c 'mv $JOB $JOB.old; mv /scratch/alice/roots $JOB'" \
+		hook epilog 7 alice
+	assert_line interrupted
 	assert_tree "$TRASH"
 	assert_tree "$JOB" precious
 }
@@ -331,21 +372,22 @@ assert_both_folders_were_made() {
 @test "what cannot be removed from the trash is named, with its job" {
 	make_folder
 	by root "touch $JOB/{stuck,other}; chattr +i $JOB/stuck"
-	sweep discard alice "$JOB"
-	sweep empty "$TRASH"
-	assert_line 'job 7 total file=1'
-	assert_line --regexp "^failures 1, first $TRASH/7\.[0-9]+/stuck: Operation not permitted"
-	assert_line 'left 1'
+	epilog 7
+	await_reaper
+	assert_line 'total files=1'
+	assert_line --regexp "^problem .*job 7.*$TRASH/7\.[0-9]+/stuck.*Operation not permitted"
+	assert_equal "$(trash_status)" "$TRASH 1"
 }
 
 @test "mounts in a job's folder are detached, and what they show is untouched" {
-	make_folder
-	by alice "touch ~/precious $JOB/file; mkdir ~/inner $JOB/{bind,stuck}"
-	by root "mount -t tmpfs inner /home/alice/inner; mount --rbind /home/alice $JOB/bind
-		mount --bind /home/alice/precious $JOB/file; stuck-mount $JOB/stuck"
-	assert_dry_run_foretells remove alice "$JOB"
-	assert_total 'file=1 folder=3 mount=3'
-	assert_tree /scratch/alice
+	local job=/dev/shm/alice/job_7
+	make_folder "$job"
+	by alice "touch ~/precious $job/file; mkdir ~/inner $job/{bind,stuck}"
+	by root "mount -t tmpfs inner /home/alice/inner; mount --rbind /home/alice $job/bind
+		mount --bind /home/alice/precious $job/file; stuck-mount $job/stuck"
+	assert_dry_run_foretells epilog 7
+	assert_total 'files=1 folders=3 mounts=3'
+	assert_tree /dev/shm/alice
 	assert_tree /home/alice inner precious
 	on n1 mountpoint /home/alice/inner
 }
@@ -356,6 +398,6 @@ assert_both_folders_were_made() {
 	assert_owner /scratch/alice 'alice 700'
 
 	by root "rmdir $JOB; mkdir -m 700 $JOB"
-	sweep discard alice "$JOB"
+	epilog 7
 	assert_tree /scratch/alice
 }

@@ -5,7 +5,8 @@
 load lib/common
 load lib/sweep
 
-ONE_OF_EACH='segment=1 semaphores=1 message queue=1 POSIX queue=1'
+ONE_OF_EACH='segments=1 semaphores=1 message_queues=1 posix_queues=1'
+PINS=/run/tidynode/ipc
 
 # leave_one_of_each USER
 leave_one_of_each() {
@@ -21,7 +22,7 @@ assert_owners() {
 	for user in alice bob root; do
 		leave_one_of_each "$user"
 	done
-	assert_dry_run_foretells ipc alice
+	assert_dry_run_foretells clean alice
 	assert_total "$ONE_OF_EACH"
 	assert_line 'bytes 4096'
 	assert_owners bob bob bob root root root
@@ -30,7 +31,9 @@ assert_owners() {
 
 @test "root is refused" {
 	leave_one_of_each root
-	sweep ipc root
+	clean root
+	assert_line --regexp '^scope user skipped'
+	sweep_tool ipc root
 	assert_failure
 	assert_owners root root root
 }
@@ -43,45 +46,67 @@ assert_owners() {
 		assert libc.shmctl(libc.shmget(0, ctypes.c_size_t(1), 0o600), 1, owned_by_root) == 0
 	EOF
 	assert_owners root
-	sweep ipc alice
-	assert_total segment=1
+	clean alice
+	assert_total segments=1
 }
 
 @test "a segment that is still attached is counted once" {
+	local segment
 	by alice 'litter ipc 1'
-	spawn root n1 python3 -c 'import ctypes; libc = ctypes.CDLL(None); libc.shmat(0, 0, 0); libc.pause()'
-	wait_until eval "on n1 ipcs -m -i 0 | grep -q nattch=1"
-	sweep ipc alice
-	assert_line 'segment, removed: '
-	sweep ipc alice
+	segment=$(on n1 ipcs -m | awk '/^0x/ { print $2 }')
+	spawn root n1 python3 -c \
+		"import ctypes; libc = ctypes.CDLL(None); libc.shmat($segment, 0, 0); libc.pause()"
+	wait_until eval "on n1 ipcs -m -i $segment | grep -q nattch=1"
+	clean alice
+	assert_line "removed segment $segment"
+	clean alice
 	assert_total ''
 }
 
 @test "POSIX queues go where /dev/mqueue is not mounted, and no mount is left" {
-	local mounts
+	local before after
 	by alice 'touch /dev/mqueue/alices'
 	by bob 'touch /dev/mqueue/bobs'
 	on n1 umount /dev/mqueue
-	mounts=$(on n1 cat /proc/mounts)
-	sweep ipc alice
-	assert_total 'POSIX queue=1'
-	assert_equal "$(on n1 cat /proc/mounts)" "$mounts"
+	before=$(on n1 cat /proc/mounts)
+	clean alice
+	after=$(on n1 cat /proc/mounts)
 	on n1 mount -t mqueue mqueue /dev/mqueue
+	assert_total posix_queues=1
+	assert_equal "$after" "$before"
 	assert_tree /dev/mqueue bobs
+}
+
+# start_job_with_own_ipc JOB: the Prolog pins the job's namespace in $PINS.
+start_job_with_own_ipc() {
+	configure_also 'scopes = {job}' 'private { directories = {} }'
+	by root 'echo required /usr/local/lib/slurm/spank_tidynode.so >/etc/slurm/plugstack.conf'
+	run_hook n1 prolog "$1" alice
+}
+
+# in_namespace PIN COMMANDS: as root, with that namespace's queues in /dev/mqueue.
+in_namespace() {
+	on n1 nsenter --ipc="$1" unshare --mount sh -ec "mount -t mqueue mqueue /dev/mqueue; $2"
 }
 
 @test "a job's namespace is emptied whoever owns what, and the node's is not" {
 	leave_one_of_each alice
-	by root 'touch /run/pin; unshare --ipc=/run/pin --mount sh -ec "
-		litter ipc 1; mount -t mqueue mqueue /mnt; touch /mnt/queue"'
-	assert_dry_run_foretells ipc-namespace /run/pin
+	start_job_with_own_ipc 7
+	by root "touch /mnt/pin; mount --bind $PINS/.*[0-9] /mnt/pin"
+	in_namespace /mnt/pin 'litter ipc 1; touch /dev/mqueue/queue'
+	assert_dry_run_foretells epilog 7
 	assert_total "$ONE_OF_EACH"
-	sweep ipc-namespace /run/pin
-	assert_total ''
+	run in_namespace /mnt/pin 'ls -A /dev/mqueue; ipcs | sed -n /^0x/p'
+	assert_success
+	assert_output ''
 
-	for pin in /proc/1/ns/ipc /etc/passwd; do
-		sweep ipc-namespace "$pin"
+	local job=7 wrong
+	for wrong in /proc/1/ns/ipc /etc/passwd; do
+		start_job_with_own_ipc $((++job))
+		by root "pin=\$(echo $PINS/.*[^0-9]$job.*); umount \$pin; mount --bind $wrong \$pin"
+		epilog "$job"
 		assert_failure
+		assert_line --regexp '^scope job owed'
 	done
 	assert_owners alice alice alice
 	assert_tree /dev/mqueue .alice
