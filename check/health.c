@@ -25,7 +25,7 @@ enum round_stores {
 };
 
 /* One run of all the checks that are due. */
-struct round {
+struct health_round {
 	const struct pass *pass;
 	enum config_when moment;
 	enum round_stores stores;
@@ -40,18 +40,19 @@ struct suggestion {
 	char text[CONFIG_MAX_FILE_BYTES];
 };
 
-static void keep_first_error(struct round *round, int rc)
+static void keep_first_error(struct health_round *round, int rc)
 {
 	if (rc < 0 && round->first_error == 0)
 		round->first_error = rc;
 }
 
-static bool has_fault(const struct round *round, const char *cause)
+static bool has_fault(const struct health_round *round, const char *cause)
 {
 	return faults_find(&round->report->standing, cause);
 }
 
-static void set_fault(struct round *round, const char *cause, const struct health_result *result)
+static void set_fault(struct health_round *round, const char *cause,
+		      const struct health_result *result)
 {
 	char text[sizeof(result->name) + sizeof(result->text) + 1];
 
@@ -61,7 +62,7 @@ static void set_fault(struct round *round, const char *cause, const struct healt
 	keep_first_error(round, faults_put(&round->report->standing, cause, text));
 }
 
-static void clear_fault(struct round *round, const char *cause)
+static void clear_fault(struct health_round *round, const char *cause)
 {
 	if (round->stores == STORE_FAULTS && has_fault(round, cause))
 		keep_first_error(round, fault_clear(cause));
@@ -69,7 +70,7 @@ static void clear_fault(struct round *round, const char *cause)
 }
 
 /* The fault of a check that is no longer configured would keep the node drained for ever. */
-static void clear_faults_of_removed_checks(struct round *round)
+static void clear_faults_of_removed_checks(struct health_round *round)
 {
 	const struct config *config = round->pass->config;
 
@@ -84,7 +85,7 @@ static void clear_faults_of_removed_checks(struct round *round)
 	}
 }
 
-static bool is_due(struct round *round, const struct config_check *check)
+static bool is_due(struct health_round *round, const struct config_check *check)
 {
 	const char *cause = CHECK_CAUSE(check);
 	bool again = round->moment == CONFIG_WHEN_PERIODIC && has_fault(round, cause);
@@ -103,7 +104,7 @@ static bool is_due(struct round *round, const struct config_check *check)
  * Count one more failure in a row, and return the count. If it cannot be stored, as in a full /run,
  * return the count at which the check drains the node.
  */
-static unsigned extend_streak(const struct round *round, const struct config_check *check)
+static unsigned extend_streak(const struct health_round *round, const struct config_check *check)
 {
 	const char *name = STORE_FILE_NAME(CHECK_CAUSE(check));
 	struct record record;
@@ -118,7 +119,7 @@ static unsigned extend_streak(const struct round *round, const struct config_che
 	return (unsigned)streak;
 }
 
-static void handle_pass(struct round *round, struct health_result *result)
+static void handle_pass(struct health_round *round, struct health_result *result)
 {
 	const char *cause = CHECK_CAUSE(result->check);
 
@@ -128,7 +129,7 @@ static void handle_pass(struct round *round, struct health_result *result)
 		(void)state_remove(STREAKS, STORE_FILE_NAME(cause));
 }
 
-static void handle_failure(struct round *round, struct health_result *result)
+static void handle_failure(struct health_round *round, struct health_result *result)
 {
 	const struct config_check *check = result->check;
 	const char *cause = CHECK_CAUSE(check);
@@ -144,11 +145,12 @@ static void handle_failure(struct round *round, struct health_result *result)
 	}
 }
 
-static struct health_result handle_result(struct round *round, const struct probe *probe)
+static struct health_result handle_result(struct health_round *round, const struct probe *probe)
 {
 	const struct config_head *head = &probe->check->head;
 	struct health_result result = { .check = probe->check, .verdict = HEALTH_SKIPPED };
-	const char *found = probe->timed_out ? "no time was left for it" : probe->found;
+	const char *found =
+		probe->timed_out ? "the deadline came before it could finish" : probe->found;
 
 	(void)text_format(result.name, sizeof(result.name), "%s%s%s", head->section->name,
 			  head->title ? " " : "", ESCAPED(head->title ?: ""));
@@ -160,7 +162,7 @@ static struct health_result handle_result(struct round *round, const struct prob
 	return result;
 }
 
-static void run_due(struct round *round, struct probe *probes)
+static void run_due(struct health_round *round, struct probe *probes)
 {
 	const struct config *config = round->pass->config;
 	struct health_report *report = round->report;
@@ -182,7 +184,7 @@ static void run_due(struct round *round, struct probe *probes)
 	}
 }
 
-static int run_round(struct round *round)
+static int run_round(struct health_round *round)
 {
 	struct health_report *report = round->report;
 	size_t room = round->pass->config->check_count + 1;
@@ -214,12 +216,13 @@ int health_run(const struct pass *pass, enum config_when moment, struct health_r
 
 	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(pass->config, moment))
 		return 0;
-	return run_round(&(struct round){ pass, moment, stores, report, 0 });
+	return run_round(&(struct health_round){ pass, moment, stores, report, 0 });
 }
 
 int health_try(const struct pass *pass, struct health_report *report)
 {
-	return run_round(&(struct round){ pass, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
+	return run_round(
+		&(struct health_round){ pass, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
 }
 
 void health_report_free(struct health_report *report)

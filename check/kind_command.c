@@ -1,6 +1,5 @@
 /* The command check: a site's program exits with 0. If not, its first line of output says why. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -8,7 +7,6 @@
 
 #include "check/kind.h"
 #include "sys/child.h"
-#include "sys/file.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
@@ -48,14 +46,14 @@ static const char *first_line(char *output)
 /* A child of ours in uninterruptible sleep, as nvidia-smi is on a broken GPU, or 0. */
 static pid_t find_stuck_child(void)
 {
-	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
+	auto_pids struct pids pids = { 0 };
 	struct proc_status status;
 
-	for (pid_t pid; proc && (pid = proc_next(proc)) > 0;) {
-		auto_close int proc_fd = proc_open(pid);
-		if (proc_fd >= 0 && proc_status_read(proc_fd, &status) == 0 &&
-		    status.parent == getpid() && status.state == 'D')
-			return pid;
+	(void)proc_list(&pids);
+	for (size_t i = 0; i < pids.count; i++) {
+		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
+		if (proc_fd >= 0 && status.parent == getpid() && status.state == 'D')
+			return pids.items[i];
 	}
 	return 0;
 }

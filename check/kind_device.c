@@ -1,14 +1,10 @@
 /* The device check: a glob matches the right number of files, and only jobs hold them open. */
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 
 #include "check/kind.h"
 #include "cleanup/account.h"
 #include "cleanup/shelter.h"
 #include "sweep/cgroup_path.h"
-#include "sys/file.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 
@@ -29,13 +25,13 @@ static const struct config_key keys[] = {
  * exempt accounts run the daemons that look after a GPU. Nor does a process whose cgroup cannot be
  * read.
  */
-static bool is_outside_jobs(const struct config *config, int proc_fd, struct proc_status *status)
+static bool is_outside_jobs(const struct config *config, int proc_fd,
+			    const struct proc_status *status)
 {
 	struct cgroup_name job;
 	char why[TEXT_MAX];
 
-	return proc_status_read(proc_fd, status) == 0 &&
-	       !account_is_plainly_exempt(config, status->uid, why) &&
+	return !account_is_plainly_exempt(config, status->uid, why) &&
 	       cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
 	       shelter_of(config, proc_fd, status) == SHELTER_NONE;
 }
@@ -47,23 +43,6 @@ static bool is_surely_not_exempt(const struct pass *pass, uid_t uid)
 
 	account_look_up(pass, &(struct job){ .uid = uid }, &account);
 	return account.standing == ORDINARY;
-}
-
-/* Open files are compared by name, because stat() would hang on one that lies on a dead mount. */
-static const char *find_held(int proc_fd, const glob_t *devices)
-{
-	auto_closedir DIR *fds = folder_open(proc_fd, "fd");
-	char target[PATH_MAX];
-	const char *name = NULL;
-
-	while (fds && folder_next(fds, &name) > 0) {
-		ssize_t length = readlinkat(dirfd(fds), name, target, sizeof(target) - 1);
-		target[length < 0 ? 0 : length] = '\0';
-		for (size_t i = 0; i < devices->gl_pathc; i++)
-			if (strcmp(target, devices->gl_pathv[i]) == 0)
-				return devices->gl_pathv[i];
-	}
-	return NULL;
 }
 
 /* /proc names an open file by its own path, not by the link that it was opened through. */
@@ -80,23 +59,26 @@ static void resolve_links(glob_t *devices)
 
 static void find_holder_outside_jobs(struct probe *probe, glob_t *devices)
 {
-	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
-	if (!proc) {
-		probe_fail(probe, "cannot read /proc: %s", strerror(errno));
+	auto_pids struct pids pids = { 0 };
+	int rc = proc_list(&pids);
+	if (rc < 0) {
+		probe_fail(probe, "cannot read /proc: %s", strerror(-rc));
 		return;
 	}
 
 	resolve_links(devices);
-	for (pid_t pid; (pid = proc_next(proc)) > 0;) {
+	for (size_t i = 0; i < pids.count; i++) {
 		struct proc_status status;
-		auto_close int proc_fd = proc_open(pid);
-		const char *held = proc_fd >= 0 && is_outside_jobs(probe->config, proc_fd, &status)
-					   ? find_held(proc_fd, devices)
-					   : NULL;
+		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
+		if (proc_fd < 0 || !is_outside_jobs(probe->config, proc_fd, &status))
+			continue;
+
+		const char *held =
+			proc_find_open_file(proc_fd, devices->gl_pathv, devices->gl_pathc, 0);
 		if (held && is_surely_not_exempt(probe->pass, status.uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
-				   ESCAPED(held), pid, ESCAPED(status.name), status.uid);
+				   ESCAPED(held), pids.items[i], ESCAPED(status.name), status.uid);
 			return;
 		}
 	}

@@ -50,9 +50,11 @@ static int find(const char *name, uid_t uid, struct proc_status *found)
 	*found = (struct proc_status){ 0 };
 	if (!proc)
 		return -errno;
+	/* Not proc_list(): daemons have low pids, so the search rarely reads much of /proc. */
 	while ((pid = proc_next(proc)) > 0) {
-		auto_close int proc_fd = is_named(proc, pid, name) ? proc_open(pid) : -1;
-		if (proc_fd < 0 || proc_status_read(proc_fd, &status) < 0 || proc_is_dead(&status))
+		auto_close int proc_fd =
+			is_named(proc, pid, name) ? proc_open_status(pid, &status) : -1;
+		if (proc_fd < 0 || proc_is_dead(&status))
 			continue;
 		*found = status;
 		if (uid == ANYONE || status.uid == uid)

@@ -14,8 +14,8 @@
 
 enum {
 	PAUSE_MS = 50,
-	MARGIN_MS =
-		500, /* waiting stops this long before the limit, so that the result is not lost */
+	/* Waiting stops this long before the limit, so that the result is not lost. */
+	MARGIN_MS = 500,
 	SUGGESTED_PERCENT = 5,
 };
 
@@ -49,7 +49,7 @@ static void compare(struct probe *probe, const struct statvfs *space)
 			   (uint64_t)space->f_favail);
 }
 
-static int is_full_trash_on(const char *path, void *data)
+static int is_nonempty_trash_on(const char *path, void *data)
 {
 	const struct stat *checked = data;
 	struct stat trash;
@@ -63,7 +63,7 @@ static bool trash_is_being_emptied(const char *path)
 	struct stat checked;
 
 	return (mark_is_set(MARK_TRASH) || mark_is_set(MARK_REAPING)) &&
-	       stat(path, &checked) == 0 && register_each_trash(is_full_trash_on, &checked) > 0;
+	       stat(path, &checked) == 0 && register_each_trash(is_nonempty_trash_on, &checked) > 0;
 }
 
 static bool has_room(struct probe *probe)

@@ -41,9 +41,8 @@ static int64_t started_ms(pid_t pid)
 	struct proc_status status;
 	struct proc_stat stat;
 
-	auto_close int proc_fd = proc_open(pid);
-	if (proc_fd < 0 || proc_status_read(proc_fd, &status) < 0 || proc_is_dead(&status) ||
-	    proc_stat_read(proc_fd, &stat) < 0)
+	auto_close int proc_fd = proc_open_status(pid, &status);
+	if (proc_fd < 0 || proc_is_dead(&status) || proc_stat_read(proc_fd, &stat) < 0)
 		return -ESRCH;
 	return stat.started_ms;
 }

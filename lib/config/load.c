@@ -94,41 +94,40 @@ static int load_file(const struct loader *loader, const char *path)
 	return config_parse(loader->config, path, text, (size_t)size, loader->error);
 }
 
-static int list_drop_ins(const struct loader *loader, const char *folder, struct config_list *paths)
-{
-	auto_close int fd = open_trusted(loader, folder, S_IFDIR, O_RDONLY);
-	if (fd < 0)
-		return fd;
-	auto_closedir DIR *dir = folder_open(fd, ".");
-	if (!dir)
-		return config_fail_errno(loader->error, -errno);
-
-	const char *name = NULL;
-	int rc = 0;
-	while ((rc = folder_next(dir, &name)) > 0) {
-		if (fnmatch("*.conf", name, 0) != 0)
-			continue;
-		if (paths->count == CONFIG_MAX_FILES)
-			return config_fail(loader->error, 0, "it holds more than %d files",
-					   CONFIG_MAX_FILES);
-
-		size_t size = strlen(folder) + strlen(name) + 2;
-		char *path = config_alloc(loader->config, size);
-		if (!path || config_list_add(loader->config, paths, path) < 0)
-			return config_fail_errno(loader->error, -ENOMEM);
-		(void)text_format(path, size, "%s/%s", folder, name);
-	}
-	return rc < 0 ? config_fail_errno(loader->error, rc) : 0;
-}
-
 static int compare_paths(const void *one, const void *other)
 {
 	return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
+/* Fill PATHS with the files of FOLDER that are to be read, in the order of their names. */
+static int list_drop_ins(const struct loader *loader, const char *folder, struct strings *paths)
+{
+	auto_close int fd = open_trusted(loader, folder, S_IFDIR, O_RDONLY);
+	if (fd < 0)
+		return fd;
+
+	auto_strings struct strings names = { 0 };
+	int rc = folder_list(fd, ".", &names);
+	for (size_t i = 0; rc == 0 && i < names.count; i++) {
+		char path[PATH_MAX];
+
+		if (fnmatch("*.conf", names.items[i], 0) == 0)
+			rc = text_format(path, sizeof(path), "%s/%s", folder, names.items[i])
+				     ?: strings_add(paths, path);
+	}
+	if (rc < 0)
+		return config_fail_errno(loader->error, rc);
+	if (paths->count > CONFIG_MAX_FILES)
+		return config_fail(loader->error, 0, "it holds more than %d files",
+				   CONFIG_MAX_FILES);
+	if (paths->count > 0)
+		qsort(paths->items, paths->count, sizeof(*paths->items), compare_paths);
+	return 0;
+}
+
 static int load_drop_ins(const struct loader *loader, const char *parent)
 {
-	struct config_list paths = {};
+	auto_strings struct strings paths = { 0 };
 	char folder[PATH_MAX + sizeof("/conf.d")];
 
 	(void)text_format(folder, sizeof(folder), "%s/conf.d", parent);
@@ -136,8 +135,6 @@ static int load_drop_ins(const struct loader *loader, const char *parent)
 		return 0;
 
 	int rc = list_drop_ins(loader, folder, &paths);
-	if (paths.count > 0)
-		qsort(paths.items, paths.count, sizeof(*paths.items), compare_paths);
 	for (size_t i = 0; rc == 0 && i < paths.count; i++)
 		rc = load_file(loader, paths.items[i]);
 	return rc;

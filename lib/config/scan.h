@@ -1,5 +1,5 @@
 /*
- * The pass over a file that comes before libconfuse, which silently misreads some input. It drops a
+ * The scan of a file that comes before libconfuse, which silently misreads some input. It drops a
  * bare *, expands ${NAME}, removes backslashes, lets the last of two settings win, accepts a
  * missing brace and miscounts lines after a comment. The scan refuses what is ambiguous and
  * rewrites the rest, line for line, into a form that libconfuse reads correctly: no comments, names

@@ -174,7 +174,7 @@ static int set_error(struct controller *controller, int rc, const char *detail)
 		(void)text_copy(text, size, "the controller did not answer before the deadline");
 	else if (rc == -ECHILD)
 		(void)text_copy(text, size,
-				"libslurm gave up: check slurm.conf with scontrol ping");
+				"libslurm exited or crashed: check slurm.conf with scontrol ping");
 	else
 		(void)text_format(text, size, "cannot ask the controller: %s", strerror(-rc));
 	return rc;
