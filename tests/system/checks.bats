@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bats file_tags=host,debian13
-# The checks on a real node. tests/unit/health_checks.c has the hardware.
+# The checks on a real node. tests/unit/check_kinds.c has the hardware.
 
 load lib/common
 load lib/drains

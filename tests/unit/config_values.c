@@ -91,6 +91,21 @@ Test(config_values, has_room_for_the_keys_of_every_section)
 	}
 }
 
+/* A new kind of check could otherwise hide a section, or one of the keys that all checks have. */
+Test(config_values, gives_no_name_to_two_sections_or_keys)
+{
+	const struct config_section *section = NULL;
+	const struct config_key *key = NULL;
+
+	for (size_t i = 0; (section = config_section_at(i)); i++) {
+		cr_expect_eq(config_section_find(section->name), section, "%s", section->name);
+		cr_expect_null(config_key_find(&config_top_level, section->name), "%s",
+			       section->name);
+		for (size_t k = 0; (key = config_key_at(section, k)); k++)
+			cr_expect_eq(config_key_find(section, key->name), key, "%s", key->name);
+	}
+}
+
 Test(config_values, reads_numbers_as_decimal)
 {
 	expect_same("min_uid = 0500  exempt_users = {01000, 00}",

@@ -5,21 +5,13 @@
 #include "check/kind.h"
 #include "fake_root.h"
 #include "sys/scope.h"
+#include "tests/unit/config_text.h"
 
 #define CPU "/sys/devices/system/cpu"
 #define PORT "/sys/class/infiniband/mlx5_0/ports"
 #define NET "/sys/class/net"
 
-TestSuite(health_checks, .init = fake_root_make, .fini = fake_root_remove);
-
-static struct config *load(const char *text)
-{
-	struct config *config = NULL;
-	struct config_error error;
-
-	cr_assert_eq(config_from_text("test", text, &config, &error), 0, "%s", error.text);
-	return config;
-}
+TestSuite(check_kinds, .init = fake_root_make, .fini = fake_root_remove);
 
 /* The failure of the one section that FORMAT gives, or "". */
 printf_like(1) static const char *failure(const char *format, ...)
@@ -32,7 +24,7 @@ printf_like(1) static const char *failure(const char *format, ...)
 	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 
-	auto_config struct config *config = load(text);
+	auto_config struct config *config = accepted(text);
 	probe = (struct probe){ .config = config, .check = config->checks, .root = fake_root };
 	check_kind_of(probe.check->head.section)->run(&probe);
 	return probe.failure;
@@ -46,7 +38,7 @@ static const char *suggestion(const char *name)
 
 	setbuf(out, NULL);
 	kind->suggest(&(struct probe){ .root = fake_root }, out);
-	config_free(load(text));
+	config_free(accepted(text));
 	return text;
 }
 
@@ -59,7 +51,7 @@ static void lay_out_cpu(unsigned cpu, const char *file, const char *list)
 }
 
 /* Two sockets of 192 cores. Only the files that may be read are there. */
-Test(health_checks, cpus_counts_768_threads_from_six_files)
+Test(check_kinds, cpus_counts_768_threads_from_six_files)
 {
 	fake_file(CPU "/online", "0-767\n");
 	fake_file(CPU "/present", "0-767\n");
@@ -73,7 +65,7 @@ Test(health_checks, cpus_counts_768_threads_from_six_files)
 	cr_assert_str_eq(suggestion("cpus"), "cpus { sockets = 2  cores = 384  threads = 768 }\n");
 }
 
-Test(health_checks, cpus_counts_cores_of_two_sizes)
+Test(check_kinds, cpus_counts_cores_of_two_sizes)
 {
 	fake_file(CPU "/online", "0-3\n");
 	fake_file(CPU "/present", "0-3\n");
@@ -83,7 +75,7 @@ Test(health_checks, cpus_counts_cores_of_two_sizes)
 	cr_assert_str_eq(failure("cpus { cores = 4 threads = 4 }"), "expected 4 cores, found 3");
 }
 
-Test(health_checks, cpus_counts_a_core_that_is_half_offline)
+Test(check_kinds, cpus_counts_a_core_that_is_half_offline)
 {
 	fake_file(CPU "/online", "0-2,4-5,7\n");
 	fake_file(CPU "/present", "0-7\n");
@@ -95,14 +87,14 @@ Test(health_checks, cpus_counts_a_core_that_is_half_offline)
 	cr_assert_str_eq(failure("cpus { cores = 4 threads = 8 }"), "expected 8 threads, found 6");
 }
 
-Test(health_checks, cpus_fails_on_a_list_that_it_cannot_read)
+Test(check_kinds, cpus_fails_on_a_list_that_it_cannot_read)
 {
 	fake_file(CPU "/online", "0-99999\n");
 	cr_assert_str_eq(failure("cpus { threads = 4 }"),
 			 "cannot count threads in " CPU ": Bad message");
 }
 
-Test(health_checks, memory_is_within_the_tolerance_on_either_side)
+Test(check_kinds, memory_is_within_the_tolerance_on_either_side)
 {
 	fake_file("/proc/meminfo", "MemTotal:       528482304 kB\nMemFree:  1 kB\n"
 				   "MemAvailable:    4194304 kB\n");
@@ -115,7 +107,7 @@ Test(health_checks, memory_is_within_the_tolerance_on_either_side)
 	cr_assert_str_empty(failure("%s", suggestion("memory")));
 }
 
-Test(health_checks, link_is_up_and_fast_enough)
+Test(check_kinds, link_is_up_and_fast_enough)
 {
 	fake_file(NET "/eth0/operstate", "up\n");
 	fake_file(NET "/eth0/speed", "10000\n");
@@ -135,7 +127,7 @@ Test(health_checks, link_is_up_and_fast_enough)
 	cr_assert_str_eq(suggestion("link"), "link 'eth0' { min_speed = 10000 }\n");
 }
 
-Test(health_checks, infiniband_is_active_and_fast_enough)
+Test(check_kinds, infiniband_is_active_and_fast_enough)
 {
 	fake_file(PORT "/1/state", "4: ACTIVE\n");
 	fake_file(PORT "/1/rate", "100 Gb/sec (2X HDR)\n");
@@ -149,7 +141,7 @@ Test(health_checks, infiniband_is_active_and_fast_enough)
 	cr_assert_str_eq(suggestion("infiniband"), "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
 }
 
-Test(health_checks, device_counts_what_the_glob_matches)
+Test(check_kinds, device_counts_what_the_glob_matches)
 {
 	fake_file("/dev/nvidia0", "\n");
 	fake_file("/dev/nvidia10", "\n");
@@ -161,7 +153,7 @@ Test(health_checks, device_counts_what_the_glob_matches)
 	cr_assert_str_eq(suggestion("device"), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
 }
 
-Test(health_checks, mount_goes_by_the_topmost_mount)
+Test(check_kinds, mount_goes_by_the_topmost_mount)
 {
 	fake_file("/my home/file", "\n");
 	fake_file("/proc/self/mounts",
@@ -175,7 +167,7 @@ Test(health_checks, mount_goes_by_the_topmost_mount)
 	cr_assert_str_eq(failure("mount '%s/proc' {}", fake_root), "expected a mount, found none");
 }
 
-Test(health_checks, mount_suggests_only_lasting_mounts_of_data)
+Test(check_kinds, mount_suggests_only_lasting_mounts_of_data)
 {
 	fake_file("/proc/self/mounts", "a /proc proc rw 0 0\nb /data ext4 rw 0 0\n"
 				       "c /data xfs ro 0 0\nd /home autofs rw 0 0\n"
@@ -183,7 +175,7 @@ Test(health_checks, mount_suggests_only_lasting_mounts_of_data)
 	cr_assert_str_eq(suggestion("mount"), "mount '/data' { type = xfs  writable = no }\n");
 }
 
-Test(health_checks, file_matches_line_by_line)
+Test(check_kinds, file_matches_line_by_line)
 {
 	fake_file("/file", "first\r\nroot:x\r\nlast%cafter", 0);
 	cr_assert_str_empty(failure("file '%s/file' { matches = '^root:x$' }", fake_root));
@@ -194,7 +186,7 @@ Test(health_checks, file_matches_line_by_line)
 			 "expected a file, found: No such file or directory");
 }
 
-Test(health_checks, process_goes_by_the_kernels_short_name_and_the_user)
+Test(check_kinds, process_goes_by_the_kernels_short_name_and_the_user)
 {
 	cr_assert_eq(prctl(PR_SET_NAME, "tidynode-test-of-a-long-name"), 0);
 	cr_assert_str_empty(

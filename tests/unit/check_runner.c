@@ -11,7 +11,7 @@ static void finish(void)
 	fake_root_remove();
 }
 
-TestSuite(health_runner, .init = fake_root_make, .fini = finish);
+TestSuite(check_runner, .init = fake_root_make, .fini = finish);
 
 static void run_checks(const char *text, int64_t limit_ms)
 {
@@ -28,7 +28,7 @@ static void run_checks(const char *text, int64_t limit_ms)
 	runner_run(probes, config->check_count);
 }
 
-Test(health_runner, runs_checks_side_by_side)
+Test(check_runner, runs_checks_side_by_side)
 {
 	char text[3 * PATH_MAX];
 
@@ -43,7 +43,7 @@ Test(health_runner, runs_checks_side_by_side)
 	cr_assert_str_eq(probes[1].found, "exit 0");
 }
 
-Test(health_runner, gives_each_its_own_timeout_and_reports_every_failure)
+Test(check_runner, gives_each_its_own_timeout_and_reports_every_failure)
 {
 	run_checks("command hangs { run = {'/bin/sleep', '600'} timeout = 50ms }\n"
 		   "command silent { run = {'/bin/false'} timeout = 40s }\n"
@@ -59,7 +59,7 @@ Test(health_runner, gives_each_its_own_timeout_and_reports_every_failure)
 	cr_expect_str_eq(probes[4].failure, "/no/such: No such file or directory (exit 127)");
 }
 
-Test(health_runner, does_not_fail_a_check_that_had_too_little_time)
+Test(check_runner, does_not_fail_a_check_that_had_too_little_time)
 {
 	run_checks("command slow { run = {'/bin/sleep', '600'} timeout = 5s }", 50);
 	cr_assert(probes[0].timed_out);
