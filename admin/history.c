@@ -1,10 +1,9 @@
-/* tidynode history */
+/* tidynode history: show what the event log says was done. */
 #include <errno.h>
 #include <string.h>
 
 #include "admin/command.h"
-#include "admin/history/lines.h"
-#include "admin/history/logs.h"
+#include "admin/history/log_reader.h"
 #include "admin/history/rows.h"
 #include "report/event.h"
 #include "sys/log.h"
@@ -17,17 +16,16 @@ enum {
 };
 
 struct history {
-	struct query query;
+	struct log_filter filter;
 	bool json;
 	struct table table;
 	size_t matches;
-	size_t damaged;
 };
 
-static int show(struct history *history, const json_t *event)
+static int show_event(struct history *history, const json_t *event)
 {
 	if (!history->json) {
-		rows_add(&history->table, event);
+		history_rows_add(&history->table, event);
 		return history->table.count < PART_CELLS ? 0 : table_print(&history->table);
 	}
 
@@ -39,45 +37,49 @@ static int show(struct history *history, const json_t *event)
 	return 0;
 }
 
-static int take_line(const char *line, size_t length, void *data)
+/* Returns 0 at the end of the file, 1 if standard output has failed, or -errno. */
+static int show_matches(struct history *history, struct log_reader *reader)
 {
-	struct history *history = data;
-	json_auto_t *event = NULL;
+	while (!ferror(stdout)) {
+		json_auto_t *event = NULL;
 
-	int rc = line ? query_match(&history->query, line, length, &event) : -EBADMSG;
-	history->damaged += rc < 0;
-	if (rc <= 0)
-		return 0;
-
-	rc = show(history, event);
-	history->matches++;
-	return rc < 0 ? rc : ferror(stdout);
+		int rc = log_reader_next(reader, &history->filter, &event);
+		if (rc <= 0)
+			return rc;
+		rc = show_event(history, event);
+		history->matches++;
+		if (rc < 0)
+			return rc;
+	}
+	return 1;
 }
 
-/* Returns whether all of it was read. */
-static bool read_log(struct history *history, const struct log_file *file)
+/* Returns whether the whole file was read and shown. */
+static bool show_file(struct history *history, const struct log_file *file)
 {
-	history->damaged = 0;
-	int rc = lines_each(file->fd, take_line, history);
+	auto_log_reader struct log_reader reader = { 0 };
 
-	if (history->damaged > 0)
-		log_warning("passed over %zu damaged line%s in %s", history->damaged,
-			    history->damaged == 1 ? "" : "s", ESCAPED(file->name));
+	int rc = log_reader_open(&reader, file);
+	if (rc == 0)
+		rc = show_matches(history, &reader);
+	if (reader.damaged_lines > 0)
+		log_warning("skipped %zu damaged line%s in %s", reader.damaged_lines,
+			    reader.damaged_lines == 1 ? "" : "s", ESCAPED(file->name));
 	if (rc < 0)
 		log_error("cannot read all of %s/%s: %s", STATE_LOGS, ESCAPED(file->name),
 			  rc == -EBADMSG ? "it is damaged or cut short" : strerror(-rc));
 	return rc == 0;
 }
 
-static bool read_query(const struct invocation *invocation, struct query *query)
+static bool parse_filter(const struct invocation *invocation, struct log_filter *filter)
 {
 	const char *since = command_option(invocation, "since");
 	int64_t since_ms = 0;
 
-	query->by_user = command_option(invocation, "user") != NULL;
-	if (command_option(invocation, "job") && !command_job(invocation, &query->job_id))
+	filter->by_user = command_option(invocation, "user") != NULL;
+	if (command_option(invocation, "job") && !command_job(invocation, &filter->job_id))
 		return false;
-	if (query->by_user && !command_user(invocation, &query->uid))
+	if (filter->by_user && !command_user(invocation, &filter->uid))
 		return false;
 	if (since && duration_parse(since, &since_ms) < 0) {
 		(void)command_misused(invocation,
@@ -85,35 +87,35 @@ static bool read_query(const struct invocation *invocation, struct query *query)
 				      ESCAPED(since));
 		return false;
 	}
-	query->since_s = since ? time(NULL) - since_ms / 1000 : 0;
-	query_prepare(query);
+	filter->since_s = since ? time(NULL) - since_ms / 1000 : 0;
+	log_filter_prepare(filter);
 	return true;
 }
 
-/* "Nothing" is an answer only for the time that the log covers. */
-static void print_nothing(const struct logs *logs, const struct query *query)
+/* Say when the log begins, because the user may be looking for something older. */
+static void print_no_match(const struct log_files *logs, const struct log_filter *filter)
 {
-	for (size_t i = 0; i < logs->count && !query->since_s; i++) {
-		if (logs->files[i].first_time[0]) {
-			printf("Nothing is on record; the log begins on %.10s.\n",
-			       ESCAPED(logs->files[i].first_time));
+	for (size_t i = 0; i < logs->count && !filter->since_s; i++) {
+		if (logs->items[i].first_time[0]) {
+			printf("Nothing was found in the event log, which begins on %.10s.\n",
+			       ESCAPED(logs->items[i].first_time));
 			return;
 		}
 	}
-	printf("Nothing is on record.\n");
+	printf("Nothing was found in the event log.\n");
 }
 
 static enum command_exit run(const struct invocation *invocation)
 {
-	struct history history = { .json = invocation->json, .table = rows_table() };
-	auto_logs struct logs logs = {};
+	struct history history = { .json = invocation->json, .table = history_rows_table() };
+	auto_log_files struct log_files logs = {};
 
-	if (!read_query(invocation, &history.query))
+	if (!parse_filter(invocation, &history.filter))
 		return COMMAND_MISUSED;
-	int rc = logs_open(&logs, STATE_LOGS, history.query.since_s);
+	int rc = log_files_open(&logs, STATE_LOGS, history.filter.since_s);
 	if (rc < 0) {
 		log_error("cannot read %s: %s%s", STATE_LOGS, strerror(-rc),
-			  rc == -EACCES ? "; only root can" : "");
+			  rc == -EACCES ? "; only root can read it" : "");
 		return COMMAND_FAILED;
 	}
 
@@ -121,12 +123,12 @@ static enum command_exit run(const struct invocation *invocation)
 	if (history.json)
 		printf("[");
 	for (size_t i = 0; i < logs.count; i++)
-		complete &= read_log(&history, &logs.files[i]);
+		complete &= show_file(&history, &logs.items[i]);
 	complete &= table_print(&history.table) == 0;
 	if (history.json)
 		printf("\n]\n");
 	else if (complete && !history.table.headed)
-		print_nothing(&logs, &history.query);
+		print_no_match(&logs, &history.filter);
 	return complete ? COMMAND_OK : COMMAND_FAILED;
 }
 

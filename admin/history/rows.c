@@ -6,16 +6,16 @@
 #include "report/event.h"
 
 /* What the rows of one event have in common. */
-struct rows {
+struct event_rows {
 	struct table *table;
 	const json_t *event;
-	bool pretends; /* it ran in report mode */
+	bool report_mode;
 	char time[32];
 	char job[24];
 	char user[JOB_USER_MAX];
 };
 
-struct table rows_table(void)
+struct table history_rows_table(void)
 {
 	return (struct table){ .columns = {
 				       { .heading = "TIME" },
@@ -58,7 +58,7 @@ static void copy_local_time(char *buffer, size_t size, const char *utc)
 		(void)text_copy(buffer, size, utc);
 }
 
-static void add_row(const struct rows *rows, const char *user, enum colour colour,
+static void add_row(const struct event_rows *rows, const char *user, enum colour colour,
 		    const char *action, const char *what)
 {
 	table_cell(rows->table, COLOUR_NONE, "%s", rows->time);
@@ -69,20 +69,20 @@ static void add_row(const struct rows *rows, const char *user, enum colour colou
 	table_cell(rows->table, COLOUR_NONE, "%s", what);
 }
 
-static const char *item_action(const struct rows *rows, const json_t *item)
+static const char *item_action(const struct event_rows *rows, const json_t *item)
 {
 	if (text_is(item, "outcome", "trashed"))
-		return rows->pretends ? "would trash" : "trashed";
+		return rows->report_mode ? "would trash" : "trashed";
 	if (!text_is(item, "outcome", "removed"))
 		return text_at(item, "outcome");
 	if (text_is(item, "kind", "process"))
-		return rows->pretends ? "would kill" : "killed";
+		return rows->report_mode ? "would kill" : "killed";
 	if (text_is(item, "kind", "mount"))
-		return rows->pretends ? "would detach" : "detached";
-	return rows->pretends ? "would remove" : "removed";
+		return rows->report_mode ? "would detach" : "detached";
+	return rows->report_mode ? "would remove" : "removed";
 }
 
-static void add_item(const struct rows *rows, const json_t *item)
+static void add_item(const struct event_rows *rows, const json_t *item)
 {
 	const char *name = text_at(item, "name");
 	const char *why = text_at(item, "why");
@@ -115,11 +115,11 @@ static json_int_t count_listed(const json_t *items, enum sweep_kind kind)
 	return count;
 }
 
-/* An event names only so many items, and counts the rest. */
-static void add_unlisted(const struct rows *rows, const json_t *items)
+/* An event lists a limited number of items of each kind, and only counts the rest. */
+static void add_unlisted(const struct event_rows *rows, const json_t *items)
 {
 	const json_t *removed = json_object_get(rows->event, "removed");
-	const char *action = rows->pretends ? "would remove" : "removed";
+	const char *action = rows->report_mode ? "would remove" : "removed";
 	char what[96];
 
 	if (!removed)
@@ -138,7 +138,7 @@ static void add_unlisted(const struct rows *rows, const json_t *items)
 	}
 }
 
-static void add_scopes(const struct rows *rows)
+static void add_scopes(const struct event_rows *rows)
 {
 	const json_t *scopes = json_object_get(rows->event, "scopes");
 	char what[EVENT_TEXT_MAX + 32];
@@ -147,7 +147,7 @@ static void add_scopes(const struct rows *rows)
 		const json_t *outcome = json_object_get(scopes, event_scope_name(scope));
 		bool owed = text_is(outcome, "result", "owed");
 
-		/* The idle and age scopes are skipped after most jobs, and nobody asks why. */
+		/* The idle and age scopes are skipped after most jobs, so that is not shown. */
 		if (!owed && !(scope <= SCOPE_USER && text_is(outcome, "result", "skipped")))
 			continue;
 		(void)text_format(what, sizeof(what), "%s scope: %s", event_scope_name(scope),
@@ -157,33 +157,33 @@ static void add_scopes(const struct rows *rows)
 	}
 }
 
-static void add_actions(const struct rows *rows)
+static void add_actions(const struct event_rows *rows)
 {
 	const json_t *actions = json_object_get(rows->event, "actions");
 
 	for (size_t i = 0; i < json_array_size(actions); i++)
-		add_row(rows, rows->user, COLOUR_NONE, rows->pretends ? "would run" : "ran",
+		add_row(rows, rows->user, COLOUR_NONE, rows->report_mode ? "would run" : "ran",
 			TEXT("action %s", json_string_value(json_array_get(actions, i)) ?: ""));
 }
 
-static void add_drain(const struct rows *rows)
+static void add_drain(const struct event_rows *rows)
 {
 	const json_t *drain = json_object_get(rows->event, "drain");
 
 	if (!json_is_true(json_object_get(drain, "changed")))
 		return;
 	if (text_is(drain, "action", "drained"))
-		add_row(rows, rows->user, COLOUR_BAD, rows->pretends ? "would drain" : "drained",
+		add_row(rows, rows->user, COLOUR_BAD, rows->report_mode ? "would drain" : "drained",
 			text_at(drain, "reason"));
 	else if (text_is(drain, "action", "resumed"))
-		add_row(rows, rows->user, COLOUR_GOOD, rows->pretends ? "would resume" : "resumed",
-			text_at(drain, "reason"));
+		add_row(rows, rows->user, COLOUR_GOOD,
+			rows->report_mode ? "would resume" : "resumed", text_at(drain, "reason"));
 	else if (text_is(drain, "action", "kept"))
 		add_row(rows, rows->user, COLOUR_WARNING, "not resumed", text_at(drain, "detail"));
 }
 
-/* Failed checks are among these. */
-static void add_problems(const struct rows *rows)
+/* The problems include the health checks that failed. */
+static void add_problems(const struct event_rows *rows)
 {
 	const json_t *problems = json_object_get(rows->event, "problems");
 
@@ -194,9 +194,9 @@ static void add_problems(const struct rows *rows)
 	}
 }
 
-void rows_add(struct table *table, const json_t *event)
+void history_rows_add(struct table *table, const json_t *event)
 {
-	struct rows rows = { table, event, text_is(event, "mode", "report"), "", "-", "-" };
+	struct event_rows rows = { table, event, text_is(event, "mode", "report"), "", "-", "-" };
 	const json_t *items = json_object_get(event, "items");
 	size_t cells_before = table->count;
 
@@ -211,8 +211,8 @@ void rows_add(struct table *table, const json_t *event)
 	if (json_is_false(json_object_get(event, "items_complete")))
 		add_unlisted(&rows, items);
 	if (table->count == cells_before && text_is(event, "program", "epilog"))
-		add_row(&rows, rows.user, COLOUR_NONE, rows.pretends ? "would remove" : "removed",
-			"nothing");
+		add_row(&rows, rows.user, COLOUR_NONE,
+			rows.report_mode ? "would remove" : "removed", "nothing");
 	add_scopes(&rows);
 	add_actions(&rows);
 	add_problems(&rows);

@@ -65,7 +65,7 @@ jobs_in() {
 	assert_equal "$(jobs_in --since 1d --user alice --job 44)" '[]'
 	run on solo tidynode history --job 5
 	assert_success
-	assert_output --regexp '^Nothing is on record; the log begins on [0-9-]{10}\.$'
+	assert_output --regexp '^Nothing was found in the event log, which begins on [0-9-]{10}\.$'
 }
 
 @test "a user's files that went by age are theirs, and nobody else's" {
@@ -90,7 +90,7 @@ jobs_in() {
 	assert_equal "$(jobs_in)" '[1,2,3,4,5]'
 }
 
-@test "torn lines are passed over and counted" {
+@test "torn lines are skipped and counted" {
 	{
 		event 1
 		event 2 | head -c 50
@@ -103,7 +103,7 @@ jobs_in() {
 	assert_equal "$(jobs_in)" '[1,3]'
 	run on solo tidynode history
 	assert_success
-	assert_line --partial 'passed over 4 damaged lines in events.jsonl'
+	assert_line --partial 'skipped 4 damaged lines in events.jsonl'
 }
 
 @test "a log that cannot be read is an error, and the rest is shown" {
