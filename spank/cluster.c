@@ -3,7 +3,10 @@
 #include <slurm/slurm.h>
 #include <string.h>
 
-/* Slurm's own plugins read this too. It fits the type, as Slurm loads no other release's plugin. */
+/*
+ * Slurm's own plugins read this variable too. Its layout matches our header, because Slurm refuses
+ * a plugin that was built for another release.
+ */
 extern slurm_conf_t slurm_conf;
 
 int64_t cluster_kill_wait_ms(void)

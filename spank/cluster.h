@@ -1,13 +1,17 @@
-/* What slurmstepd knows of slurm.conf. */
+/* Settings of slurm.conf, as slurmstepd has them in memory. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* From SIGTERM to SIGKILL. */
+/* KillWait: the time from SIGTERM to SIGKILL. */
 int64_t cluster_kill_wait_ms(void);
 
-/* Whether only the tasks themselves get a step's signals, unless cgroup.conf says otherwise. */
+/*
+ * Whether ProctrackType is proctrack/cgroup. Slurm then signals only the tasks and not their
+ * children, unless cgroup.conf sets SignalChildrenProcesses.
+ */
 bool cluster_tracks_by_cgroup(void);
 
+/* Whether PrologFlags has RunInJob. */
 bool cluster_runs_hooks_in_job(void);

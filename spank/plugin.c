@@ -1,15 +1,14 @@
 /*
  * spank_tidynode.so: SPANK's callbacks, in the order in which Slurm makes them.
  *
- * On a node only task_init reports a failure. From an earlier callback it would drain the node or
- * pass as success, and the user's standard error is not open yet.
+ * On a compute node, only task_init returns a failure to Slurm. If an earlier callback did, Slurm
+ * would drain the node or report the job as completed, and the user would see no message. So the
+ * earlier callbacks keep the reason in step.failure.
  */
 #include <slurm/spank.h>
 
-#include "spank/checkpoint.h"
-#include "spank/isolation.h"
-#include "spank/paths.h"
-#include "spank/scratch.h"
+#include "spank/evict_wrapper.h"
+#include "spank/step_folders.h"
 #include "sys/log.h"
 
 SPANK_PLUGIN(tidynode, 1)
@@ -21,63 +20,52 @@ SPANK_PLUGIN(tidynode, 1)
 
 static struct step step;
 
-static int set_up_step(spank_t spank)
-{
-	if (step_load(&step, spank) < 0 || scratch_announce(&step, spank) < 0 ||
-	    scratch_keep(&step) < 0)
-		return -1;
-	return step_is_private(&step) ? isolation_enter_step(&step) : 0;
-}
-
-static void warn_once_per_node(spank_t spank)
+static bool is_first_task_on_node(spank_t spank)
 {
 	int task = 0;
 
-	if (spank_get_item(spank, S_TASK_ID, &task) != ESPANK_SUCCESS || task != 0)
-		return;
-	scratch_warn(&step);
-	if (step_is_private(&step))
-		paths_warn(&step);
+	return spank_get_item(spank, S_TASK_ID, &task) == ESPANK_SUCCESS && task == 0;
 }
 
 static int set_up_task(spank_t spank)
 {
-	if (step_is_private(&step) && paths_rescue_output(&step) < 0)
+	if (step_folders_redirect_output(&step) < 0)
 		return -1;
-	warn_once_per_node(spank);
-	return checkpoint_wrap(&step, spank);
+	if (is_first_task_on_node(spank))
+		step_folders_warn(&step);
+	return evict_wrapper_insert(&step, spank);
 }
 
 CALLBACK(init)
 {
-	return options_register(spank);
+	return job_options_register(spank);
 }
 
 CALLBACK(init_post_opt)
 {
 	if (!spank_remote(spank))
-		return options_tell_prolog(spank);
-	if (set_up_step(spank) < 0)
+		return job_options_pass_to_prolog(spank);
+	if (step_load(&step, spank) < 0 || step_folders_set_up_scratch(&step, spank) < 0 ||
+	    step_folders_enter_in_stepd(&step) < 0)
 		slurm_error("tidynode: %s", step.failure);
 	return 0;
 }
 
 CALLBACK(local_user_init)
 {
-	return checkpoint_vet_launch(spank);
+	return evict_wrapper_validate(spank);
 }
 
 CALLBACK(user_init)
 {
-	if (!step.failure[0] && step_is_private(&step) &&
-	    paths_rescue_labelled_output(&step, spank) < 0)
+	if (!step.failure[0] && step_folders_redirect_labelled_output(&step, spank) < 0)
 		slurm_error("tidynode: %s", step.failure);
 	return 0;
 }
 
 CALLBACK(task_init_privileged)
 {
-	if (!step.failure[0] && step_is_private(&step) && isolation_enter_task(&step) < 0)
+	if (!step.failure[0] && step_folders_enter_in_task(&step) < 0)
 		slurm_error("tidynode: %s", step.failure);
 	return 0;
 }

@@ -1,13 +1,23 @@
 #include "spank/step.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <slurm/slurm.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "ledger/ledger.h"
+#include "ledger/requeue.h"
 #include "spank/cluster.h"
-#include "spank/requeued.h"
+#include "sys/scope.h"
+
+#define PROLOG SBINDIR "/tidynode-prolog"
+
+enum {
+	PROLOG_TIMEOUT_MS = 120 * 1000 /* a last resort, since the Prolog has its own deadline */
+};
 
 int step_fail(struct step *step, const char *format, ...)
 {
@@ -51,7 +61,7 @@ int step_setenv(struct step *step, spank_t spank, const char *name, const char *
 
 bool step_is_private(const struct step *step)
 {
-	return setup_is_private(&step->job.setup) && !step->options->opt_out;
+	return setup_is_private(&step->job.setup) && !step->options->no_private_tmp;
 }
 
 static enum step_kind kind_of(uint32_t id)
@@ -68,21 +78,77 @@ static enum step_kind kind_of(uint32_t id)
 	}
 }
 
+/* Returns the pid or -errno. The mask is cleared because slurmstepd blocks most signals. */
+static pid_t start_prolog(char *const environment[])
+{
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	pid_t pid;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+	int error = posix_spawn(&pid, PROLOG, NULL, &attributes, (char *[]){ PROLOG, NULL },
+				environment);
+	posix_spawnattr_destroy(&attributes);
+	return error ? -error : pid;
+}
+
+/* Returns the wait status or -errno. At the deadline it kills the Prolog, which is its own child.
+ */
+static int run_prolog(char *const environment[], struct deadline deadline)
+{
+	pid_t pid = start_prolog(environment);
+	if (pid < 0)
+		return pid;
+
+	int64_t pause_us = 0;
+	int status = 0;
+	pid_t ended;
+	while ((ended = waitpid(pid, &status, WNOHANG)) == 0 && deadline_pause(deadline, &pause_us))
+		continue;
+	if (ended != 0)
+		return ended < 0 ? -errno : status;
+	(void)kill(pid, SIGKILL);
+	return -ETIMEDOUT;
+}
+
+/*
+ * Slurm may skip the Prolog of a requeued job, so the Epilog leaves a file that says how to run it
+ * (ledger/requeue.h). The Prolog removes that file when it has finished. Because of the lock, only
+ * one of several steps that start together runs it.
+ */
+static int run_prolog_if_skipped(uint32_t job_id)
+{
+	struct deadline deadline = deadline_in(PROLOG_TIMEOUT_MS);
+	struct requeue_note note;
+
+	auto_close int lock = requeue_note_lock(job_id, deadline);
+	int rc = lock < 0 ? lock : requeue_note_get(job_id, &note);
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	return run_prolog(note.environment, deadline);
+}
+
 static int load_record(struct step *step, uint32_t job_id, uid_t uid)
 {
 	const struct setup *setup = &step->job.setup;
 
-	if (requeued_catch_up(step, job_id) < 0)
-		return -1;
+	int status = run_prolog_if_skipped(job_id);
+	if (status < 0)
+		return step_cannot(step, "run", PROLOG, status);
+	if (status != 0)
+		return step_fail(step, PROLOG " failed; the node's log says why");
 
 	int rc = ledger_find_live(job_id, &step->job);
-	if (rc == -ENOENT) /* older than tidynode on this node */
+	if (rc == -ENOENT) /* The job started before tidynode was installed. */
 		return 0;
 	if (rc < 0 || step->job.uid != uid)
 		return step_cannot(step, "read", "the record of the job", rc < 0 ? rc : -EBADMSG);
 	if (setup->failure[0])
 		return step_fail(step, "%s", setup->failure);
-	if (step->options->opt_out && setup_is_private(setup) && !setup->may_opt_out)
+	if (step->options->no_private_tmp && setup_is_private(setup) && !setup->may_opt_out)
 		return step_fail(step, "--no-private-tmp is not allowed here");
 	return 0;
 }
@@ -92,14 +158,14 @@ int step_load(struct step *step, spank_t spank)
 	uint32_t job_id;
 	uid_t uid;
 
-	*step = (struct step){ .options = options_given(), .node_root_fd = -1 };
+	*step = (struct step){ .options = job_options_given(), .node_root_fd = -1 };
 	if (spank_get_item(spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS ||
 	    spank_get_item(spank, S_JOB_STEPID, &step->id) != ESPANK_SUCCESS ||
 	    spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS)
 		return step_fail(step, "Slurm does not say which job this is");
 	step->kind = kind_of(step->id);
 
-	/* This step then starts the hooks itself, and they must see the node's folders. */
+	/* With RunInJob the extern step starts the hooks, which must see the node's folders. */
 	if (step->kind == STEP_EXTERN && cluster_runs_hooks_in_job())
 		return 0;
 	return load_record(step, job_id, uid);

@@ -4,7 +4,7 @@
 #include <slurm/spank.h>
 
 #include "ledger/job.h"
-#include "spank/options.h"
+#include "spank/job_options.h"
 #include "sys/text.h"
 
 enum step_kind {
@@ -17,26 +17,30 @@ enum step_kind {
 struct step {
 	enum step_kind kind;
 	uint32_t id;
-	const struct options *options;
-	struct job job; /* all zero if the Prolog has not recorded it */
-	bool inner;	/* started from another step, so its paths are the job's, not the node's */
-	int node_root_fd; /* the node's view of the files, or -1 while that is the step's too */
+	const struct job_options *options;
+	struct job job;	     /* all zero if the Prolog has not recorded it */
+	bool started_by_job; /* by srun in another step of the job, rather than from outside */
+	int node_root_fd; /* the node's /, once slurmstepd has mounted the private folders; else -1
+			   */
 	char failure[SETUP_FAILURE_SIZE]; /* why no task may start, or "" */
 };
 
-/* Find out which step this is and what the Prolog recorded. Returns 0, or -1 as step_fail(). */
+/*
+ * Find out which step this is, and read what the Prolog recorded for its job. If Slurm has skipped
+ * the Prolog, run it first. Returns 0, or -1 as step_fail() does.
+ */
 int step_load(struct step *step, spank_t spank);
 
-/* Keep the first reason why STEP cannot run. Returns -1. */
+/* Store why STEP cannot run in STEP->failure, unless a reason is there already. Returns -1. */
 int step_fail(struct step *step, const char *format, ...) printf_like(2);
 
 /* The same for a failed call: "cannot VERB OBJECT: ERROR". ERROR is -errno. */
 int step_cannot(struct step *step, const char *verb, const char *object, int error);
 
-/* A variable of the step's, which its user controls; NULL if it is not set. */
+/* A variable in the step's environment, which the user controls; NULL if it is not set. */
 const char *step_getenv(spank_t spank, const char *name);
 
-/* Returns 0, or -1 as step_fail(). */
+/* Set a variable in the step's environment. Returns 0, or -1 as step_fail() does. */
 int step_setenv(struct step *step, spank_t spank, const char *name, const char *value);
 
 /* Whether the step gets the job's private folders and IPC namespace. */

@@ -20,6 +20,7 @@ struct building {
 	const char *needed[3]; /* paths that must not be hidden from the job; each may be NULL */
 	struct progress {
 		struct setup_list folders; /* with links resolved */
+		struct setup_list inodes;
 		struct setup_list shown;
 		char at[SETUP_NAME_SIZE];
 	} * progress; /* shared with the worker */
@@ -80,7 +81,13 @@ static int make_private(const struct building *building, const char *path)
 	if (rc < 0 || setup_list_holding(&progress->folders, folder.path))
 		return rc;
 
+	struct stat status;
+	if (fstat(folder.fd, &status) < 0)
+		return -errno;
+
 	rc = make_holder(building, &folder);
+	if (rc == 0)
+		rc = setup_list_add(&progress->inodes, SETUP_INODE(&status));
 	return rc < 0 ? rc : setup_list_add(&progress->folders, folder.path);
 }
 
@@ -121,6 +128,7 @@ static void build(struct pass *pass, struct job *job, struct progress *progress)
 		return;
 	}
 	job->setup.folders = progress->folders;
+	job->setup.inodes = progress->inodes;
 	job->setup.shown = progress->shown;
 }
 

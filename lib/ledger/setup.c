@@ -20,6 +20,7 @@ static void put_unless_zero(struct record *record, const char *key, int64_t valu
 void setup_put(struct record *record, const struct setup *setup)
 {
 	put_list(record, "private", &setup->folders);
+	put_list(record, "private_inode", &setup->inodes);
 	put_list(record, "shown", &setup->shown);
 	put_list(record, "variable", &setup->variables);
 	put_unless_zero(record, "ipc", setup->ipc);
@@ -58,6 +59,7 @@ int setup_get(const struct record *record, struct setup *setup)
 		.signals_children = record_get(record, "signals_children"),
 	};
 	if (get_list(record, "private", &setup->folders) < 0 ||
+	    get_list(record, "private_inode", &setup->inodes) < 0 ||
 	    get_list(record, "shown", &setup->shown) < 0 ||
 	    get_list(record, "variable", &setup->variables) < 0 ||
 	    get_duration(record, "keep_ms", &setup->keep_ms) < 0 ||
@@ -72,11 +74,18 @@ bool setup_is_private(const struct setup *setup)
 	return setup->folders.count > 0 || setup->ipc;
 }
 
-int setup_list_add(struct setup_list *list, const char *name)
+bool setup_list_has(const struct setup_list *list, const char *name)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (strcmp(list->names[i], name) == 0)
-			return 0;
+			return true;
+	return false;
+}
+
+int setup_list_add(struct setup_list *list, const char *name)
+{
+	if (setup_list_has(list, name))
+		return 0;
 	if (list->count == SETUP_MAX_NAMES)
 		return -E2BIG;
 

@@ -3,8 +3,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "sys/record.h"
+#include "sys/text.h"
 
 /* The user's wishes, which Slurm hands from the plugin to the hooks with SPANK_ before the name. */
 #define SETUP_WISH_KEEP "TIDYNODE_KEEP_SCRATCH_MS"
@@ -12,6 +14,10 @@
 
 /* In a job's holder, the folder that it sees in place of the node's. */
 #define SETUP_CONTENTS "contents"
+
+/* Identifies the folder with this struct stat, from any mount namespace. */
+#define SETUP_INODE(status) \
+	TEXT("%ju:%ju", (uintmax_t)(status)->st_dev, (uintmax_t)(status)->st_ino)
 
 enum {
 	SETUP_MAX_NAMES = 8,
@@ -26,6 +32,7 @@ struct setup_list {
 
 struct setup {
 	struct setup_list folders;   /* those that the job has its own of */
+	struct setup_list inodes;    /* SETUP_INODE() of each of those on the node */
 	struct setup_list shown;     /* the node's folders, directly in those, that it still sees */
 	struct setup_list variables; /* to be set to its scratch folder */
 	bool ipc;		     /* it has an IPC namespace */
@@ -43,6 +50,8 @@ void setup_put(struct record *record, const struct setup *setup);
 int setup_get(const struct record *record, struct setup *setup);
 
 bool setup_is_private(const struct setup *setup);
+
+bool setup_list_has(const struct setup_list *list, const char *name);
 
 /* Add NAME, unless it is there. Returns 0, -E2BIG if LIST is full, or -ENAMETOOLONG. */
 int setup_list_add(struct setup_list *list, const char *name);

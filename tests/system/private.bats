@@ -195,14 +195,7 @@ assert_sees() {
 }
 
 @test "a two-node MPI job runs with everything private" {
-	as alice ctl mpicc.openmpi -o ranks /src/tests/system/lib/ranks.c
-
-	run as alice ctl srun --mpi=pmix --nodes 2 --ntasks 4 sh -ec \
-		'findmnt --noheadings --output FSROOT /dev/shm | grep -q tidynode; exec ./ranks'
-
-	assert_success
-	assert_line '4 ranks, sum 6'
-	refute_output --partial PMIX
+	assert_mpi_runs 2 /dev/shm
 }
 
 @test "after 200 short jobs, 8 at a time, the node has what it had before" {

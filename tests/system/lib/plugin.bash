@@ -73,3 +73,45 @@ assert_traces() {
 holder() {
 	on n1 find "$2" -maxdepth 1 -name ".tidynode-job-$1.*"
 }
+
+# Leave a file and a segment in a batch job, and find them in a step but not in another job.
+assert_jobs_are_private() {
+	job=$(start_job alice n1 'touch /tmp/a /var/tmp/b /dev/shm/c /dev/mqueue/d; segment 7 e')
+	look='find /tmp /var/tmp /dev/shm /dev/mqueue -name "?" -printf %f; segment 7 2>&1 || true'
+
+	assert_equal "$(step "$job" sh -c "$look")" abcde
+	assert_equal "$(alone sh -c "$look")" 'no such segment'
+}
+
+# assert_saves_once COMMAND: where Slurm sends SIGTERM to every descendant, which saver would die of.
+assert_saves_once() {
+	cd "$LAB/home/alice" || return
+	rm -f app.log
+	job=$(submit alice --checkpoint-signal=USR1 --wrap "$1 app; echo next line")
+	wait_until grep -qs ready app.log
+
+	cancel_job "$job"
+
+	assert_equal "$(grep -cE '^(signal|saved)$' app.log)" 2
+	run job_output alice "$job"
+	assert_output --regexp 'SIGUSR1 to pid [0-9]+; save confirmed'
+	refute_line 'next line'
+}
+
+# assert_mpi_runs NODES FOLDER: four ranks, each with the plugin's private FOLDER. Where Slurm was
+# built without PMIx, as in Debian forky, mpirun starts them.
+assert_mpi_runs() {
+	local rank="findmnt --noheadings --output FSROOT $2 | grep -q tidynode; exec ./ranks"
+	as alice ctl mpicc.openmpi -o ranks /src/tests/system/lib/ranks.c
+
+	if on ctl srun --mpi=list 2>&1 | grep pmix >/dev/null; then
+		run as alice ctl srun --mpi=pmix --nodes "$1" --ntasks 4 sh -ec "$rank"
+		assert_success
+	else
+		assert as alice ctl sbatch --wait --output mpi.out --nodes "$1" --ntasks 4 \
+			--wrap "mpirun.openmpi --bind-to none sh -ec '$rank'"
+		run cat "$LAB/home/alice/mpi.out"
+	fi
+	assert_line '4 ranks, sum 6'
+	refute_output --partial PMIX
+}

@@ -1,0 +1,26 @@
+/*
+ * Move the calling thread into the IPC namespace and the private folders that the Prolog made for a
+ * job. Both functions need root and nothing but libc. Call them in this order, and after joining
+ * any namespaces that Slurm has for the job. On failure they return -errno, and WHY holds one
+ * printable line that starts with "cannot".
+ */
+#pragma once
+
+#include "ledger/job.h"
+#include "sys/text.h"
+
+enum {
+	ENTER_IPC_LEFT_OUT = 1
+};
+
+/*
+ * Returns 0, also if JOB has no IPC namespace, or ENTER_IPC_LEFT_OUT if it cannot be joined from
+ * inside Slurm's namespaces. All of the job's steps then keep the node's.
+ */
+int enter_job_ipc(const struct job *job, char why[static TEXT_MAX]);
+
+/*
+ * Make a new mount namespace, with JOB's private folders and message queues mounted over the
+ * node's. A folder that Slurm has already replaced with one of its own is left alone. Returns 0.
+ */
+int enter_job_folders(const struct job *job, char why[static TEXT_MAX]);

@@ -1,0 +1,10 @@
+/* Run a batch script or a task under tidynode-evict, if the job has a --checkpoint option. */
+#pragma once
+
+#include "spank/step.h"
+
+/* In srun: refuse a step that this release of Slurm cannot wrap. Returns 0, or -1 after logging. */
+int evict_wrapper_validate(spank_t spank);
+
+/* In a task, as the user: change the command. Returns 0, or -1 as step_fail() does. */
+int evict_wrapper_insert(struct step *step, spank_t spank);

@@ -1,0 +1,34 @@
+/*
+ * The options that the plugin adds to srun, sbatch and salloc. Slurm passes them on to the nodes,
+ * and to the steps that a job starts.
+ */
+#pragma once
+
+#include <limits.h>
+#include <slurm/spank.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	JOB_OPTION_NOT_GIVEN = -1,
+	JOB_OPTION_NO_SIGNAL = 0, /* --checkpoint-signal=none */
+};
+
+struct job_options {
+	int signal;
+	int64_t timeout_ms;
+	char lock_dir[PATH_MAX]; /* or "" */
+	int64_t keep_ms;	 /* INT64_MAX for as long as is allowed */
+	bool no_private_tmp;
+};
+
+/* Add the options to Slurm's. Returns 0, or -1 after logging. */
+int job_options_register(spank_t spank);
+
+/* The values that the user gave. They are complete once Slurm calls init_post_opt. */
+const struct job_options *job_options_given(void);
+
+bool job_options_want_checkpoints(const struct job_options *options);
+
+/* At submission: put the options in the Prolog's environment. Returns 0, or -1 after logging. */
+int job_options_pass_to_prolog(spank_t spank);
