@@ -1,10 +1,11 @@
-/* tidynode doctor */
+/* tidynode doctor: check the installation, and print each problem with its fix. */
 #include <errno.h>
 #include <string.h>
 
 #include "admin/command.h"
-#include "admin/doctor/audit.h"
-#include "admin/doctor/release.h"
+#include "admin/doctor/audit_node.h"
+#include "admin/doctor/audit_slurm.h"
+#include "admin/doctor/versions.h"
 #include "admin/table.h"
 #include "slurm/node.h"
 #include "sys/log.h"
@@ -17,8 +18,8 @@ static struct config *load_config(struct audit *audit)
 
 	if (config_load(NULL, &config, &error) == 0)
 		return config;
-	finding_problem(&finding, "nothing is cleaned up until this is mended: %s", error.text);
-	finding_mend(&finding, "tidynode config  # after editing %s", error.file);
+	finding_problem(&finding, "nothing is cleaned up until this is fixed: %s", error.text);
+	finding_fix(&finding, "tidynode config  # after editing %s", error.file);
 	audit_add(audit, &finding);
 	return NULL;
 }
@@ -36,24 +37,21 @@ static bool load_slurm(struct audit *audit)
 
 	finding_problem(&finding, "cannot read %s or a file that it includes: %s",
 			node.conf[0] ? node.conf : "slurm.conf", strerror(-rc));
-	finding_mend(&finding, "SLURM_CONF=/path/to/slurm.conf tidynode doctor");
+	finding_fix(&finding, "SLURM_CONF=/path/to/slurm.conf tidynode doctor");
 	audit_add(audit, &finding);
 	return false;
 }
 
-static void examine(struct audit *audit)
+static void run_checks(struct audit *audit)
 {
 	auto_config struct config *config = load_config(audit);
 
 	audit->config = config;
-	audit->release = release_installed();
-	audit_configuration(audit);
-	if (load_slurm(audit)) {
-		audit_programs(audit);
-		audit_slurm_settings(audit);
-		audit_plugin(audit);
-	}
-	audit_host(audit);
+	audit->slurm_version = version_of_slurmd();
+	audit_node_config(audit);
+	if (load_slurm(audit))
+		audit_slurm(audit);
+	audit_node_software(audit);
 	slurmconf_free(&audit->slurm);
 	audit->config = NULL;
 }
@@ -74,11 +72,11 @@ static int print_table(const json_t *findings)
 {
 	struct table table = {
 		.columns = { { .heading = "FINDING" },
-			     { .heading = "WHAT IS WRONG, AND THE LINE THAT MENDS IT" } }
+			     { .heading = "WHAT IS WRONG, AND THE LINE THAT FIXES IT" } }
 	};
 
 	if (json_array_size(findings) == 0)
-		printf("Nothing to mend.\n");
+		printf("No problems were found.\n");
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
 		const char *where = text_at(finding, "where");
@@ -96,8 +94,8 @@ static enum command_exit run(const struct invocation *invocation)
 	json_auto_t *findings = json_array();
 	struct audit audit = { .findings = findings };
 
-	examine(&audit);
-	if (audit.short_of_memory) {
+	run_checks(&audit);
+	if (audit.out_of_memory) {
 		log_error("cannot finish the audit: %s", strerror(ENOMEM));
 		return COMMAND_FAILED;
 	}
@@ -108,7 +106,7 @@ static enum command_exit run(const struct invocation *invocation)
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "Audit the installation and print the line that mends each finding",
+	.summary = "Audit the installation and print the line that fixes each finding",
 	.details =
 		"It reads this node's files, changes nothing and makes no call to the controller.\n"
 		"It exits with 1 if it finds anything.\n",

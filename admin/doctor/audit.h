@@ -1,6 +1,7 @@
-/* What the doctor looks at, and what it finds. It only reads. */
+/* What the doctor has read and what it has found, and the helpers that its checks share. */
 #pragma once
 
+#include <glob.h>
 #include <jansson.h>
 #include <limits.h>
 
@@ -8,42 +9,46 @@
 #include "slurm/conf.h"
 #include "sys/text.h"
 
-/* A release of Slurm as one number that sorts: 22.05 is 2205. */
-#define RELEASE(major, minor) ((major)*100 + (minor))
+#define auto_glob __attribute__((cleanup(globfree)))
 
 struct audit {
 	const struct config *config; /* NULL if it is invalid */
 	struct slurmconf slurm;
 	char slurm_file[PATH_MAX];
-	int release;	  /* of the Slurm that is installed now */
-	json_t *findings; /* an array of { finding, problem, where, mend } */
-	bool short_of_memory;
+	int slurm_version; /* the installed one, as from SLURM_VERSION_NUM() */
+	json_t *findings;  /* an array of { finding, problem, where, mend }, as --json prints it */
+	bool out_of_memory;
 };
 
 struct finding {
 	const char *name;
-	const char *where; /* the file that the mend goes into; NULL if it is a command */
+	const char *where; /* the file that the fix goes into; NULL if the fix is a command */
 	char problem[1024];
-	char mend[1024];
+	char fix[1024];
 };
 
 #define finding_problem(finding, ...) \
 	(void)text_format((finding)->problem, sizeof((finding)->problem), __VA_ARGS__)
-#define finding_mend(finding, ...) \
-	(void)text_format((finding)->mend, sizeof((finding)->mend), __VA_ARGS__)
+#define finding_fix(finding, ...) \
+	(void)text_format((finding)->fix, sizeof((finding)->fix), __VA_ARGS__)
 
 void audit_add(struct audit *audit, const struct finding *finding);
 
-/* Add a finding that is mended by adding ITEM to what slurm.conf has for KEY. */
+/* Add a finding whose fix is to add ITEM to the list that slurm.conf has for KEY. */
 void audit_add_missing_item(struct audit *audit, const char *name, const char *problem,
 			    const char *key, const char *item);
 
-/* The file that decides a top-level key if it is added there: the last one read. */
+/* The configuration file that was read last. A key that is set there overrides the other files. */
 const char *audit_config_file(const struct audit *audit);
 
-/* Each of these looks at one topic. All but the first two need slurm.conf. */
-void audit_configuration(struct audit *audit);
-void audit_host(struct audit *audit);
-void audit_programs(struct audit *audit);
-void audit_slurm_settings(struct audit *audit);
-void audit_plugin(struct audit *audit);
+/*
+ * The text of all files that match the glob PATTERN, which may use braces. The caller frees it. A
+ * file that cannot be read counts as empty. Returns NULL if memory runs out.
+ */
+char *audit_read_files(const char *pattern);
+
+/* Cut the next line that is not blank off the text *REST, and trim it. Returns NULL at the end. */
+char *audit_next_line(char **rest);
+
+/* Whether a file that matches PATTERN has WORDS, in any case, outside a comment. */
+bool audit_files_mention(const char *pattern, const char *words);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bats file_tags=host,debian13
-# tidynode doctor. Each test spoils a sound installation in one way, and applies the mend it gets.
+# tidynode doctor. Each test breaks a sound installation in one way, and applies the fix it gets.
 
 load lib/common
 
@@ -8,6 +8,7 @@ readonly SLURM_FILE=/etc/slurm/slurm.conf
 readonly PLUGSTACK=/etc/slurm/plugstack.conf
 readonly LOGIND=/etc/systemd/logind.conf.d/tidynode.conf
 readonly SBIN=/usr/local/sbin
+readonly EVICT=/usr/local/bin/tidynode-evict
 
 setup_file() {
 	start_machine solo
@@ -16,6 +17,7 @@ setup_file() {
 setup() {
 	on solo rm -rf /etc/{slurm,tidynode,krb5.conf,krb5.conf.d,cron.d,systemd} /usr/local/bin/slurmd
 	on solo truncate -s 0 /etc/fstab
+	on solo chmod +x "$EVICT"
 	configure solo <<<'mode = enforce'
 	put solo "$LOGIND" <<<$'[Login]\nRemoveIPC=no'
 	put solo "$SLURM_FILE" <<-EOF
@@ -40,26 +42,30 @@ drop() {
 	on solo sed -i "/^$1=/d" "$SLURM_FILE"
 }
 
-# Make slurmd claim another release.
+# pretend_release RELEASE [MAINTENANCE_NUMBER]: make slurmd claim another release.
 pretend_release() {
-	printf '#!/bin/sh\necho slurm %s.1\n' "$1" | put solo /usr/local/bin/slurmd 755
+	printf '#!/bin/sh\necho slurm %s.%s\n' "$1" "${2:-1}" | put solo /usr/local/bin/slurmd 755
+}
+
+load_plugin() {
+	put solo "$PLUGSTACK" <<<'required spank_tidynode.so'
 }
 
 assert_sound() {
 	run on solo tidynode doctor
-	assert_output 'Nothing to mend.'
+	assert_output 'No problems were found.'
 	assert_success
 }
 
-# assert_finding NAME MEND: it is the only one.
+# assert_finding NAME FIX: it is the only one.
 assert_finding() {
 	run on solo tidynode doctor --json
 	assert_failure 1
 	assert_equal "$(jq -r '.[] | .finding + " " + .mend' <<<"$output")" "$1 $2"
 }
 
-# assert_mended NAME MEND: and putting the line where the doctor says, or running it, cures it.
-assert_mended() {
+# assert_fixed NAME FIX: and putting the line where the doctor says, or running it, cures it.
+assert_fixed() {
 	local where
 	assert_finding "$@"
 	where=$(jq -r '.[0].where // ""' <<<"$output")
@@ -72,25 +78,26 @@ assert_mended() {
 	assert_sound
 }
 
-@test "a sound installation has no finding, and the text shows each with its mend" {
+@test "a sound installation has no finding, and the text shows each with its fix" {
+	load_plugin
 	assert_sound
 	drop RequeueExit
 
 	run as alice solo tidynode doctor
 	assert_failure 1
-	assert_line --index 1 --regexp '^no-requeue-exit +a job that saves'
+	assert_line --index 1 --regexp '^no-requeue-exit +a job that checkpoints'
 	assert_line --index 2 --regexp "^ +in $SLURM_FILE$"
 	assert_line --index 3 --regexp '^ +RequeueExit=85$'
 }
 
 @test "report mode, also when conf.d sets it" {
 	put solo /etc/tidynode/conf.d/trial.conf <<<'mode = report'
-	assert_mended report-mode 'mode = enforce'
+	assert_fixed report-mode 'mode = enforce'
 }
 
 @test "a deadline that is too short" {
 	append /etc/tidynode/tidynode.conf 'deadline = 20s'
-	assert_mended short-deadline 'deadline = 37s'
+	assert_fixed short-deadline 'deadline = 37s'
 }
 
 @test "an invalid configuration, and a missing slurm.conf" {
@@ -108,11 +115,11 @@ assert_mended() {
 	for key in Prolog Epilog; do
 		hook=${key,}
 		drop "$key"
-		assert_mended "$hook-not-wired" "$key=$SBIN/tidynode-$hook"
+		assert_fixed "$hook-not-wired" "$key=$SBIN/tidynode-$hook"
 		on solo sed -i "s|$SBIN/tidynode-$hook|/opt/tidynode-$hook|" "$SLURM_FILE"
-		assert_mended "$hook-not-executable" "$key=$SBIN/tidynode-$hook"
+		assert_fixed "$hook-not-executable" "$key=$SBIN/tidynode-$hook"
 		on solo chmod -x "$SBIN/tidynode-$hook"
-		assert_mended "$hook-not-executable" "chmod +x $SBIN/tidynode-$hook"
+		assert_fixed "$hook-not-executable" "chmod +x $SBIN/tidynode-$hook"
 	done
 }
 
@@ -122,21 +129,21 @@ assert_mended() {
 	pretend_release 24.05
 	assert_sound
 	pretend_release 23.11
-	assert_mended epilog-not-wired "$SBIN/tidynode-epilog || exit"
+	assert_fixed epilog-not-wired "$SBIN/tidynode-epilog || exit"
 
 	on solo mkdir /etc/slurm/epilog.d
 	append "$SLURM_FILE" 'Epilog=/etc/slurm/epilog.d/*'
-	assert_mended epilog-not-wired \
+	assert_fixed epilog-not-wired \
 		"ln -s $SBIN/tidynode-epilog /etc/slurm/epilog.d/50-tidynode-epilog"
 }
 
 @test "no periodic check, by Slurm, a timer or cron" {
 	drop HealthCheckInterval
-	assert_mended no-periodic-check HealthCheckInterval=300
+	assert_fixed no-periodic-check HealthCheckInterval=300
 	drop HealthCheckProgram
-	assert_mended no-periodic-check "HealthCheckProgram=$SBIN/tidynode-check"
+	assert_fixed no-periodic-check "HealthCheckProgram=$SBIN/tidynode-check"
 	on solo chmod -x "$SBIN/tidynode-check"
-	assert_mended check-not-executable "chmod +x $SBIN/tidynode-check"
+	assert_fixed check-not-executable "chmod +x $SBIN/tidynode-check"
 
 	append "$SLURM_FILE" HealthCheckProgram=/usr/sbin/nhc
 	assert_finding no-periodic-check 'systemctl enable --now tidynode-check.timer'
@@ -148,27 +155,99 @@ assert_mended() {
 }
 
 @test "a missing flag is added to those that are there" {
+	load_plugin
 	append "$SLURM_FILE" PrologFlags=Serial
-	assert_mended no-alloc PrologFlags=Serial,Alloc
+	assert_fixed no-alloc PrologFlags=Serial,Alloc
 	append "$SLURM_FILE" SchedulerParameters=bf_continue
-	assert_mended prolog-failure-holds SchedulerParameters=bf_continue,nohold_on_prolog_fail
+	assert_fixed prolog-failure-holds SchedulerParameters=bf_continue,nohold_on_prolog_fail
 	append "$SLURM_FILE" RequeueExit=1-84,185
-	assert_mended no-requeue-exit RequeueExit=1-84,185,85
+	assert_fixed no-requeue-exit RequeueExit=1-84,185,85
 	append "$SLURM_FILE" HealthCheckNodeState=CYCLE,NONDRAINED_IDLE
-	assert_mended check-skips-drained HealthCheckNodeState=CYCLE,NONDRAINED_IDLE,IDLE
+	assert_fixed check-skips-drained HealthCheckNodeState=CYCLE,NONDRAINED_IDLE,IDLE
 
 	append "$SLURM_FILE" PrologFlags=Contain RequeueExit=3,80-90
 	assert_sound
 }
 
+@test "a check that Slurm runs only at its start or after a reboot" {
+	pretend_release 26.05
+	for state in START_ONLY reboot_only; do
+		append "$SLURM_FILE" "HealthCheckNodeState=$state"
+		assert_fixed no-periodic-check HealthCheckNodeState=ANY
+	done
+
+	append "$SLURM_FILE" HealthCheckNodeState=START_ONLY
+	pretend_release 25.05
+	assert_sound
+	pretend_release 25.11
+	drop HealthCheckInterval
+	assert_finding no-periodic-check 'HealthCheckInterval=300 HealthCheckNodeState=ANY'
+}
+
+@test "DeferBatch stands for Alloc only from 26.05" {
+	append "$SLURM_FILE" PrologFlags=DeferBatch
+	pretend_release 26.05
+	assert_sound
+	pretend_release 25.11
+	assert_fixed no-alloc PrologFlags=DeferBatch,Alloc
+}
+
+@test "the settings for checkpoints are asked for only where jobs can be expected to checkpoint" {
+	drop RequeueExit
+	assert_sound
+
+	append "$SLURM_FILE" PreemptType=preempt/qos PreemptParameters=send_user_signal
+	assert_finding no-requeue-exit RequeueExit=85
+
+	drop PreemptParameters
+	on solo chmod -x "$EVICT"
+	assert_sound
+}
+
+@test "RunInJob, on the releases that may start the Epilog as the job's user" {
+	append "$SLURM_FILE" PrologFlags=Alloc,RunInJob,NoHold
+	for release in '24.05 8' '25.11 4' '26.05 0'; do
+		pretend_release "${release% *}" "${release#* }"
+		assert_sound
+	done
+	for release in '24.11 0' '25.05 8' '25.11 3'; do
+		pretend_release "${release% *}" "${release#* }"
+		assert_finding epilog-as-user PrologFlags=Alloc,Contain,NoHold
+	done
+
+	append "$SLURM_FILE" JobContainerType=job_container/tmpfs
+	assert_sound
+	append "$SLURM_FILE" X11Parameters=home_xauthority PrologFlags=X11,RunInJob
+	pretend_release 25.11 4
+	assert_fixed epilog-as-user PrologFlags=X11,Contain
+}
+
+@test "an IPC namespace that cannot be joined from Slurm's namespaces" {
+	append /etc/tidynode/tidynode.conf 'private {}'
+	load_plugin
+	append "$SLURM_FILE" NamespaceType=namespace/linux
+	append /etc/slurm/namespace.yaml 'defaults:' '  clone_ns_flags:' '  # - CLONE_NEWUSER'
+	assert_sound
+	append /etc/slurm/namespace.yaml '    - CLONE_NEWUSER'
+	assert_finding private-ipc-in-user-namespace 'ipc = no'
+	configure solo <<<$'mode = enforce\nprivate { ipc = no }'
+	assert_sound
+
+	configure solo <<<$'mode = enforce\nprivate {}'
+	append "$SLURM_FILE" NamespaceType=namespace/tmpfs PrologFlags=RunInJob
+	assert_sound
+	append /etc/slurm/job_container.conf 'BasePath=/var/ns EntireStepInNS=true'
+	assert_fixed private-ipc-not-shared Shared=true
+}
+
 @test "a timeout of Slurm's that comes before the deadline" {
 	for key in PrologEpilogTimeout PrologTimeout EpilogTimeout; do
 		append "$SLURM_FILE" "$key=50"
-		assert_mended hook-timeout "$key=60"
+		assert_fixed hook-timeout "$key=60"
 	done
 	on solo sed -i /Timeout=/d "$SLURM_FILE"
 	append /etc/tidynode/tidynode.conf 'deadline = 2m'
-	assert_mended check-timeout 'deadline = 54s'
+	assert_fixed check-timeout 'deadline = 54s'
 }
 
 @test "preemption that never reaches batch scripts" {
@@ -177,24 +256,24 @@ assert_mended() {
 
 	append "$SLURM_FILE" 'PartitionName=low PreemptMode=REQUEUE GraceTime=120'
 	pretend_release 22.05
-	assert_mended preemption-unheard SlurmctldParameters=preempt_send_user_signal
+	assert_fixed preemption-unheard SlurmctldParameters=preempt_send_user_signal
 	drop SlurmctldParameters
 	pretend_release 23.02
-	assert_mended preemption-unheard PreemptParameters=send_user_signal
+	assert_fixed preemption-unheard PreemptParameters=send_user_signal
 }
 
 @test "logins are killed on a controller" {
 	append "$SLURM_FILE" SlurmctldHost=solo2
 	assert_sound
 	append "$SLURM_FILE" 'SlurmctldHost=solo.example.org(192.0.2.99)'
-	assert_mended logins-on-controller 'logins = keep'
+	assert_fixed logins-on-controller 'logins = keep'
 }
 
 @test "private without the plugin, or with one for another release" {
 	plugin=/usr/local/lib/slurm/spank_tidynode.so
 	append /etc/tidynode/tidynode.conf 'private {}'
 	put solo "$PLUGSTACK" <<<"#required $plugin"
-	assert_mended private-without-plugin "required $plugin"
+	assert_fixed private-without-plugin "required $plugin"
 
 	put solo "$PLUGSTACK" <<<'include plugstack.d/*.conf'
 	put solo /etc/slurm/plugstack.d/tidynode.conf <<<'optional spank_tidynode.so'
@@ -213,9 +292,9 @@ assert_mended() {
 	assert_sound
 
 	append /etc/tidynode/tidynode.conf 'private {}'
-	put solo "$PLUGSTACK" <<<'required spank_tidynode.so'
+	load_plugin
 	put solo /etc/krb5.conf <<<$'[libdefaults]\ndefault_ccache_name = FILE:/tmp/krb5cc_%{uid}'
-	assert_mended private-beside-kerberos 'default_ccache_name = KEYRING:persistent:%{uid}'
+	assert_fixed private-beside-kerberos 'default_ccache_name = KEYRING:persistent:%{uid}'
 }
 
 @test "logind removes IPC objects, unless it was built or told not to" {
@@ -224,5 +303,5 @@ assert_mended() {
 	assert_sound
 
 	put solo /etc/systemd/logind.conf <<<$'[Login]\n#RemoveIPC=yes'
-	assert_mended logind-removes-ipc RemoveIPC=no
+	assert_fixed logind-removes-ipc RemoveIPC=no
 }

@@ -1,23 +1,19 @@
-#include "admin/doctor/release.h"
+#include "admin/doctor/versions.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <slurm/slurm_version.h>
 #include <string.h>
 
-#include "admin/doctor/audit.h"
 #include "sys/child.h"
 #include "sys/scope.h"
+#include "sys/text.h"
 
 #define VERSION_SYMBOL "plugin_version"
 
-static int release_of_number(uint32_t number)
-{
-	return (int)RELEASE(SLURM_VERSION_MAJOR(number), SLURM_VERSION_MINOR(number));
-}
-
-int release_installed(void)
+int version_of_slurmd(void)
 {
 	const char *inherited = getenv("PATH");
 	char path[PATH_MAX];
@@ -27,12 +23,15 @@ int release_installed(void)
 
 	(void)text_format(path, sizeof(path), "PATH=%s:/usr/local/sbin:/usr/sbin",
 			  inherited ? inherited : "/usr/bin");
-	/* "slurm 24.11.5", or Debian's "slurm-wlm 22.05.8". */
+	/* It prints "slurm 24.11.5", or "slurm-wlm 22.05.8" on Debian. */
 	int status = child_run_program(argv, environ, deadline_in(5000), output, sizeof(output));
 	long major = strtol(output + strcspn(output, " "), &end, 10);
 	if (status != 0 || *end != '.')
-		return release_of_number(SLURM_VERSION_NUMBER);
-	return (int)RELEASE(major, strtol(end + 1, NULL, 10));
+		return SLURM_VERSION_NUMBER;
+
+	long minor = strtol(end + 1, &end, 10);
+	long micro = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
+	return (int)SLURM_VERSION_NUM(major, minor, micro);
 }
 
 static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
@@ -68,8 +67,8 @@ static bool find_symbol(int fd, const ElfW(Ehdr) * header, ElfW(Sym) * symbol)
 	return false;
 }
 
-/* Not dlopen(): a plugin is bound at once, to symbols that only Slurm's programs have. */
-int release_of_plugin(const char *path)
+/* dlopen() would fail, because the plugin needs symbols that only Slurm's programs have. */
+int version_of_plugin(const char *path)
 {
 	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	ElfW(Ehdr) header;
@@ -85,5 +84,5 @@ int release_of_plugin(const char *path)
 	    !read_at(fd, section.sh_offset + symbol.st_value - section.sh_addr, &number,
 		     sizeof(number)))
 		return -ENOEXEC;
-	return release_of_number(number);
+	return number > INT_MAX ? -ENOEXEC : (int)number;
 }
