@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # tidynode doctor. Each test breaks a sound installation in one way, and applies the fix it gets.
 
 load lib/common

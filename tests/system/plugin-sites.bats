@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # The plugin on clusters that are configured in other ways. Each test starts its own.
 
 load lib/common
@@ -39,17 +39,23 @@ start_with_run_in_job() {
 	assert_equal "$(on n1 find /scratch -path "*/$job/*" -name a -printf %f)" a
 	assert_equal "$(on n1 find /tmp /dev/shm -name '[ac]')" ''
 
-	on n1 mv "$(holder "$job" /var/tmp)" /var/tmp/aside
+	folder=$(holder "$job" /var/tmp)
+	on n1 mv "$folder" /var/tmp/aside
 	run step "$job" true
 	assert_output --partial "cannot mount the job's private /var/tmp: No such file or directory"
-	on n1 rm -r /var/tmp/aside
+	on n1 mv /var/tmp/aside "$folder"
 
 	end_job "$job"
-	job=$(start_job alice n1 'touch /tmp/a /var/tmp/b')
-	on n1 sh -c "sed -i /^private_inode/d /run/tidynode/jobs/$job.*" # as release 0.1.0 wrote it
-	assert_equal "$(step "$job" find /tmp /var/tmp -name '?' -printf %f)" ab
-	end_job "$job"
 	assert_equal "$(holder "$job" /var/tmp)" ''
+}
+
+@test "with job_container/tmpfs, a job that release 0.1.0 set up still gets its folders" {
+	start_with_tmpfs BasePath=/scratch
+	old=$(start_job alice n1 'touch /tmp/a /var/tmp/b')
+
+	on n1 sh -ec "grep -q ^private_inode /run/tidynode/jobs/$old.*; sed -i /^private_inode/d /run/tidynode/jobs/$old.*"
+
+	assert_equal "$(step "$old" find /tmp /var/tmp -name '?' -printf %f)" ab
 }
 
 @test "with EntireStepInNS, job_container/tmpfs keeps its folders and the plugin adds the rest" {

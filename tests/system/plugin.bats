@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # The plugin's options and variables, and what it does when a job cannot be set up.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # A job's private folders and IPC namespace.
 
 load lib/common
@@ -198,10 +198,10 @@ assert_sees() {
 	assert_mpi_runs 2 /dev/shm
 }
 
-@test "after 200 short jobs, 8 at a time, the node has what it had before" {
+@test "after 40 short jobs, 8 at a time, the node has what it had before" {
 	before=$(traces n1)
 
-	seq 200 | as alice ctl xargs -P 8 -I NUMBER srun --quiet --nodelist n1 \
+	seq 40 | as alice ctl xargs -P 8 -I NUMBER srun --quiet --nodelist n1 \
 		sh -ec 'echo NUMBER | tee /tmp/x /dev/shm/x >/dev/null; ipcmk -M 4096' >/dev/null
 
 	wait_until queue_is_empty

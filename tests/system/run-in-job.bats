@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # With PrologFlags=RunInJob (Slurm 24.05), the hooks are inside the cgroup that they clean.
 
 load lib/common
