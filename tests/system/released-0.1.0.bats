@@ -235,9 +235,10 @@ assert_scene_kept() {
 	assert_equal "$(on n1 tidynode history --json | jq --compact-output '.[]')" "$(<"$BATS_TEST_TMPDIR/log")"
 
 	run -0 on n1 tidynode history
-	while read -r name; do
-		[[ $output == *"$name"* ]] || fail "history does not show $name"
-	done < <(jq --raw-output '.items[].name // empty, .actions[], .problems[]' "$BATS_TEST_TMPDIR/log")
+	assert_equal "$(jq --slurp --raw-output --arg text "$output" '
+		[.[] | .items[].name // empty, .actions[], .problems[]] | group_by(.)[]
+		| select(length > (first as $name | $text | split($name) | length - 1))
+		| "not shown each time: \(first)"' "$BATS_TEST_TMPDIR/log")" ''
 }
 
 @test "the plugin runs the Prolog by an old requeue note" {
