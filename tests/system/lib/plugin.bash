@@ -102,16 +102,17 @@ assert_saves_once() {
 # built without PMIx, as in Debian forky, mpirun starts them.
 assert_mpi_runs() {
 	local rank="findmnt --noheadings --output FSROOT $2 | grep -q tidynode; exec ./ranks"
+	# Open MPI 6 does not find the lab's network by itself.
+	local mpirun='mpirun.openmpi --bind-to none --mca btl_tcp_if_include 192.0.2.0/24'
 	as alice ctl mpicc.openmpi -o ranks /src/tests/system/lib/ranks.c
 
 	if on ctl srun --mpi=list 2>&1 | grep pmix >/dev/null; then
 		run as alice ctl srun --mpi=pmix --nodes "$1" --ntasks 4 sh -ec "$rank"
-		assert_success
 	else
-		assert as alice ctl sbatch --wait --output mpi.out --nodes "$1" --ntasks 4 \
-			--wrap "mpirun.openmpi --bind-to none sh -ec '$rank'"
-		run cat "$LAB/home/alice/mpi.out"
+		run as alice ctl sh -c 'sbatch --quiet --wait --output mpi.out "$@"; code=$?; cat mpi.out; exit $code' \
+			sh --nodes "$1" --ntasks 4 --wrap "$mpirun sh -ec '$rank'"
 	fi
+	assert_success
 	assert_line '4 ranks, sum 6'
 	refute_output --partial PMIX
 }
