@@ -128,10 +128,10 @@ static char *program_path(spank_t spank, char *name)
 
 	if (slash && !slash[1])
 		rc = asprintf(&path, "%sslurm_bcast_%s.%s_%s", name,
-			      step_getenv(spank, "SLURM_JOB_ID") ?: "",
-			      step_getenv(spank, "SLURM_STEP_ID") ?: "",
-			      step_getenv(spank, "SLURMD_NODENAME") ?: "");
-	else if (!slash && file_search_path(found, step_getenv(spank, "PATH"), name) < 0 &&
+			      job_step_getenv(spank, "SLURM_JOB_ID") ?: "",
+			      job_step_getenv(spank, "SLURM_STEP_ID") ?: "",
+			      job_step_getenv(spank, "SLURMD_NODENAME") ?: "");
+	else if (!slash && file_search_path(found, job_step_getenv(spank, "PATH"), name) < 0 &&
 		 is_file_in_working_directory(name))
 		rc = asprintf(&path, "./%s", name);
 	return rc < 0 ? NULL : path;
@@ -157,10 +157,10 @@ static int replace_command(const struct evict_arguments *arguments, spank_t span
  * A relative path starts at the submit folder, so that a step with another working directory still
  * finds the lock files of the batch script.
  */
-static int choose_lock_dir(char path[static PATH_MAX], const struct step *step, spank_t spank)
+static int choose_lock_dir(char path[static PATH_MAX], const struct job_step *step, spank_t spank)
 {
 	const char *given = step->options->lock_dir;
-	const char *submit_dir = step_getenv(spank, "SLURM_SUBMIT_DIR");
+	const char *submit_dir = job_step_getenv(spank, "SLURM_SUBMIT_DIR");
 
 	if (given[0] == '/')
 		return text_copy(path, PATH_MAX, given);
@@ -168,27 +168,27 @@ static int choose_lock_dir(char path[static PATH_MAX], const struct step *step, 
 			   given[0] ? "/" : "", given);
 }
 
-static void add_times(struct evict_arguments *arguments, const struct job_options *options)
+static void add_times(struct evict_arguments *arguments, const struct plugin_options *options)
 {
 	int64_t allowed_ms = MAX(cluster_kill_wait_ms(), 1);
 
 	add_argument(arguments, "--time-allowed=%s", DURATION_TEXT(allowed_ms));
-	if (options->timeout_ms != JOB_OPTION_NOT_GIVEN)
+	if (options->timeout_ms != PLUGIN_OPTION_NOT_GIVEN)
 		add_argument(arguments, "--checkpoint-timeout=%s",
 			     DURATION_TEXT(options->timeout_ms));
 }
 
-static void add_signals(struct evict_arguments *arguments, const struct step *step)
+static void add_signals(struct evict_arguments *arguments, const struct job_step *step)
 {
 	int number =
-		step->options->signal == JOB_OPTION_NOT_GIVEN ? SIGUSR1 : step->options->signal;
+		step->options->signal == PLUGIN_OPTION_NOT_GIVEN ? SIGUSR1 : step->options->signal;
 
 	add_argument(arguments, "--signal=%s", SIGNAL_TEXT(number));
 	if (!cluster_tracks_by_cgroup() || step->job.setup.signals_children)
 		add_argument(arguments, "--all-signalled");
 }
 
-static void add_gang(struct evict_arguments *arguments, const struct step *step,
+static void add_gang(struct evict_arguments *arguments, const struct job_step *step,
 		     const char *lock_dir)
 {
 	add_argument(arguments, "--lock-dir=%s", lock_dir);
@@ -200,31 +200,31 @@ static void add_gang(struct evict_arguments *arguments, const struct step *step,
 	}
 }
 
-int evict_wrapper_insert(struct step *step, spank_t spank)
+int evict_wrapper_insert(struct job_step *step, spank_t spank)
 {
 	struct evict_arguments arguments = { 0 };
 	char lock_dir[PATH_MAX];
 
-	if (!job_options_want_checkpoints(step->options) || step->kind == STEP_INTERACTIVE)
+	if (!plugin_options_want_checkpoints(step->options) || step->kind == STEP_INTERACTIVE)
 		return 0;
 	if (access(EVICT, X_OK) < 0)
-		return step_cannot(step, "run", EVICT, -errno);
+		return job_step_cannot(step, "run", EVICT, -errno);
 
 	int rc = choose_lock_dir(lock_dir, step, spank);
 	if (rc < 0)
-		return step_cannot(step, "use", "--checkpoint-lock-dir", rc);
+		return job_step_cannot(step, "use", "--checkpoint-lock-dir", rc);
 
 	add_signals(&arguments, step);
 	add_times(&arguments, step->options);
 	add_gang(&arguments, step, lock_dir);
 	add_argument(&arguments, "--");
 	rc = replace_command(&arguments, spank);
-	return rc < 0 ? step_cannot(step, "run the task under", EVICT, rc) : 0;
+	return rc < 0 ? job_step_cannot(step, "run the task under", EVICT, rc) : 0;
 }
 
 int evict_wrapper_validate(spank_t spank)
 {
-	if (!job_options_want_checkpoints(job_options_given()) || can_prepend(spank))
+	if (!plugin_options_want_checkpoints(plugin_options_given()) || can_prepend(spank))
 		return 0;
 
 	slurm_error(

@@ -1,10 +1,10 @@
 /* Run a batch script or a task under tidynode-evict, if the job has a --checkpoint option. */
 #pragma once
 
-#include "spank/step.h"
+#include "spank/job_step.h"
 
 /* In srun: refuse a step that this release of Slurm cannot wrap. Returns 0, or -1 after logging. */
 int evict_wrapper_validate(spank_t spank);
 
-/* In a task, as the user: change the command. Returns 0, or -1 as step_fail() does. */
-int evict_wrapper_insert(struct step *step, spank_t spank);
+/* In a task, as the user: change the command. Returns 0, or -1 as job_step_fail() does. */
+int evict_wrapper_insert(struct job_step *step, spank_t spank);

@@ -18,7 +18,7 @@ SPANK_PLUGIN(tidynode, 1)
 			       int argc __attribute__((unused)),      \
 			       char **argv __attribute__((unused)))
 
-static struct step step;
+static struct job_step step;
 
 static bool is_first_task_on_node(spank_t spank)
 {
@@ -38,14 +38,14 @@ static int set_up_task(spank_t spank)
 
 CALLBACK(init)
 {
-	return job_options_register(spank);
+	return plugin_options_register(spank);
 }
 
 CALLBACK(init_post_opt)
 {
 	if (!spank_remote(spank))
-		return job_options_pass_to_prolog(spank);
-	if (step_load(&step, spank) < 0 || step_folders_set_up_scratch(&step, spank) < 0 ||
+		return plugin_options_pass_to_prolog(spank);
+	if (job_step_load(&step, spank) < 0 || step_folders_set_up_scratch(&step, spank) < 0 ||
 	    step_folders_enter_in_stepd(&step) < 0)
 		slurm_error("tidynode: %s", step.failure);
 	return 0;
@@ -77,6 +77,6 @@ CALLBACK(task_init)
 		return 0;
 
 	log_error("the job cannot run on %s: %s",
-		  ESCAPED(step_getenv(spank, "SLURMD_NODENAME") ?: "this node"), step.failure);
+		  ESCAPED(job_step_getenv(spank, "SLURMD_NODENAME") ?: "this node"), step.failure);
 	return -1;
 }

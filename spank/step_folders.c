@@ -19,47 +19,47 @@ enum {
 	OUTPUT_MODE = 0666
 };
 
-static const char *choose_tmpdir(const struct step *step)
+static const char *choose_tmpdir(const struct job_step *step)
 {
 	const struct job *job = &step->job;
 
 	if (setup_list_has(&job->setup.variables, "TMPDIR"))
 		return job->scratch;
-	if (step_is_private(step) && setup_list_holding(&job->setup.folders, "/tmp"))
+	if (job_step_is_private(step) && setup_list_holding(&job->setup.folders, "/tmp"))
 		return "/tmp";
 	return job->setup.has_scratch ? job->scratch : "/tmp";
 }
 
 /* A TMPDIR from the login node is replaced, but one that the job itself has set is kept. */
-static int set_tmpdir(struct step *step, spank_t spank)
+static int set_tmpdir(struct job_step *step, spank_t spank)
 {
-	const char *parents = step_getenv(spank, PARENT_TMPDIR);
-	const char *inherited = step_getenv(spank, "TMPDIR");
+	const char *parents = job_step_getenv(spank, PARENT_TMPDIR);
+	const char *inherited = job_step_getenv(spank, "TMPDIR");
 	const char *tmpdir = choose_tmpdir(step);
 
 	step->started_by_job = parents && step->kind != STEP_BATCH;
 	bool set_by_job = step->started_by_job && inherited && strcmp(inherited, parents) != 0;
-	if (!set_by_job && step_setenv(step, spank, "TMPDIR", tmpdir) < 0)
+	if (!set_by_job && job_step_setenv(step, spank, "TMPDIR", tmpdir) < 0)
 		return -1;
-	return step_setenv(step, spank, PARENT_TMPDIR, tmpdir);
+	return job_step_setenv(step, spank, PARENT_TMPDIR, tmpdir);
 }
 
-static int set_variables(struct step *step, spank_t spank)
+static int set_variables(struct job_step *step, spank_t spank)
 {
 	const struct job *job = &step->job;
 	const struct setup_list *variables = &job->setup.variables;
 
-	if (!job->setup.has_scratch && !step_is_private(step))
+	if (!job->setup.has_scratch && !job_step_is_private(step))
 		return 0;
 	for (size_t i = 0; i < variables->count; i++)
 		if (strcmp(variables->names[i], "TMPDIR") != 0 &&
-		    step_setenv(step, spank, variables->names[i], job->scratch) < 0)
+		    job_step_setenv(step, spank, variables->names[i], job->scratch) < 0)
 			return -1;
 	return set_tmpdir(step, spank);
 }
 
 /* The Prolog knows only the job's options, and a step may ask for a longer --keep-scratch. */
-static int record_keep_scratch(struct step *step)
+static int record_keep_scratch(struct job_step *step)
 {
 	struct setup *setup = &step->job.setup;
 	int64_t keep_ms = MIN(step->options->keep_ms, setup->max_keep_ms);
@@ -68,10 +68,10 @@ static int record_keep_scratch(struct step *step)
 
 	setup->keep_ms = keep_ms;
 	int rc = ledger_put(&step->job);
-	return rc < 0 ? step_cannot(step, "record", "--keep-scratch", rc) : 0;
+	return rc < 0 ? job_step_cannot(step, "record", "--keep-scratch", rc) : 0;
 }
 
-int step_folders_set_up_scratch(struct step *step, spank_t spank)
+int step_folders_set_up_scratch(struct job_step *step, spank_t spank)
 {
 	return set_variables(step, spank) < 0 ? -1 : record_keep_scratch(step);
 }
@@ -82,25 +82,26 @@ int step_folders_set_up_scratch(struct step *step, spank_t spank)
  * node's folders. And a task that joins Slurm's own mount namespace loses the mounts that it
  * inherited.
  */
-static bool mounts_in_stepd(const struct step *step)
+static bool mounts_in_stepd(const struct job_step *step)
 {
-	return step_is_private(step) && step->kind != STEP_BATCH && !step->job.setup.in_container;
+	return job_step_is_private(step) && step->kind != STEP_BATCH &&
+	       !step->job.setup.in_container;
 }
 
-static int mount_folders(struct step *step)
+static int mount_folders(struct job_step *step)
 {
 	char why[TEXT_MAX];
 
-	return enter_job_folders(&step->job, why) < 0 ? step_fail(step, "%s", why) : 0;
+	return enter_job_folders(&step->job, why) < 0 ? job_step_fail(step, "%s", why) : 0;
 }
 
-int step_folders_enter_in_stepd(struct step *step)
+int step_folders_enter_in_stepd(struct job_step *step)
 {
 	char why[TEXT_MAX];
 
-	int rc = step_is_private(step) ? enter_job_ipc(&step->job, why) : 0;
+	int rc = job_step_is_private(step) ? enter_job_ipc(&step->job, why) : 0;
 	if (rc < 0)
-		return step_fail(step, "%s", why);
+		return job_step_fail(step, "%s", why);
 	if (rc == ENTER_IPC_LEFT_OUT)
 		slurm_info(
 			"tidynode: job %u shares the node's IPC namespace, because its own cannot "
@@ -110,13 +111,13 @@ int step_folders_enter_in_stepd(struct step *step)
 		return 0;
 
 	step->node_root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return step->node_root_fd < 0 ? step_cannot(step, "open", "/", -errno)
+	return step->node_root_fd < 0 ? job_step_cannot(step, "open", "/", -errno)
 				      : mount_folders(step);
 }
 
-int step_folders_enter_in_task(struct step *step)
+int step_folders_enter_in_task(struct job_step *step)
 {
-	return step_is_private(step) && !mounts_in_stepd(step) ? mount_folders(step) : 0;
+	return job_step_is_private(step) && !mounts_in_stepd(step) ? mount_folders(step) : 0;
 }
 
 static bool read_fd_path(int fd, char path[static PATH_MAX])
@@ -134,7 +135,7 @@ static bool is_private_path(const struct setup *setup, const char *path)
 }
 
 /* The file is never truncated, because other tasks may have begun to write to it. */
-static int redirect_to_node(struct step *step, int output_fd, int dup_flags)
+static int redirect_to_node(struct job_step *step, int output_fd, int dup_flags)
 {
 	char path[PATH_MAX];
 	if (!read_fd_path(output_fd, path) || !is_private_path(&step->job.setup, path))
@@ -144,13 +145,12 @@ static int redirect_to_node(struct step *step, int output_fd, int dup_flags)
 		openat(step->node_root_fd, path + 1,
 		       O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, OUTPUT_MODE);
 	if (fd < 0 || dup3(fd, output_fd, dup_flags) < 0)
-		return step_cannot(step, "write to the node's", path, -errno);
+		return job_step_cannot(step, "write to the node's", path, -errno);
 	return 0;
 }
 
-/* A user who starts a step from outside the job means the node's /tmp, and the job means its own.
- */
-static bool needs_redirection(const struct step *step)
+/* In a step that is started from outside the job, a path in /tmp means the node's /tmp. */
+static bool needs_redirection(const struct job_step *step)
 {
 	return !step->started_by_job && mounts_in_stepd(step);
 }
@@ -163,14 +163,14 @@ static bool is_output_file(int fd)
 	return flags >= 0 && (flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
 }
 
-int step_folders_redirect_labelled_output(struct step *step, spank_t spank)
+int step_folders_redirect_labelled_output(struct job_step *step, spank_t spank)
 {
-	if (!needs_redirection(step) || !step_getenv(spank, "SLURM_LABELIO"))
+	if (!needs_redirection(step) || !job_step_getenv(spank, "SLURM_LABELIO"))
 		return 0;
 
 	auto_closedir DIR *dir = folder_open(AT_FDCWD, "/proc/self/fd");
 	if (!dir)
-		return step_cannot(step, "find", "the output files", -errno);
+		return job_step_cannot(step, "find", "the output files", -errno);
 
 	const char *name;
 	int64_t fd;
@@ -181,7 +181,7 @@ int step_folders_redirect_labelled_output(struct step *step, spank_t spank)
 	return 0;
 }
 
-int step_folders_redirect_output(struct step *step)
+int step_folders_redirect_output(struct job_step *step)
 {
 	if (!needs_redirection(step))
 		return 0;
@@ -190,7 +190,7 @@ int step_folders_redirect_output(struct step *step)
 	return redirect_to_node(step, STDERR_FILENO, 0);
 }
 
-static void warn_about_keep_scratch(const struct step *step)
+static void warn_about_keep_scratch(const struct job_step *step)
 {
 	int64_t requested_ms = step->options->keep_ms;
 	int64_t max_ms = step->job.setup.max_keep_ms;
@@ -204,7 +204,7 @@ static void warn_about_keep_scratch(const struct step *step)
 			    ESCAPED(step->job.scratch), DURATION_TEXT(max_ms));
 }
 
-static void warn_if_on_node(const struct step *step, const char *what, const char *path)
+static void warn_if_on_node(const struct job_step *step, const char *what, const char *path)
 {
 	const char *folder = setup_list_holding(&step->job.setup.folders, path);
 
@@ -214,7 +214,7 @@ static void warn_if_on_node(const struct step *step, const char *what, const cha
 			what, ESCAPED(path), folder);
 }
 
-static void warn_about_working_directory(const struct step *step)
+static void warn_about_working_directory(const struct job_step *step)
 {
 	char path[PATH_MAX];
 
@@ -228,14 +228,14 @@ static void warn_about_working_directory(const struct step *step)
 		warn_if_on_node(step, "working directory", path);
 }
 
-void step_folders_warn(const struct step *step)
+void step_folders_warn(const struct job_step *step)
 {
 	char path[PATH_MAX];
 
 	if (step->started_by_job) /* The step that started this one has given the warnings. */
 		return;
 	warn_about_keep_scratch(step);
-	if (!step_is_private(step))
+	if (!job_step_is_private(step))
 		return;
 	warn_about_working_directory(step);
 	if (read_fd_path(STDOUT_FILENO, path))

@@ -23,20 +23,20 @@ enum {
 	TIMEOUT_MARGIN_S = 10,
 };
 
-struct program {
+struct hook_program {
 	const char *key; /* in slurm.conf */
 	const char *name;
 	const char *not_wired; /* the names of its findings */
 	const char *not_executable;
 };
 
-static const struct program hooks[] = {
+static const struct hook_program hooks[] = {
 	{ "Prolog", "tidynode-prolog", "prolog-not-wired", "prolog-not-executable" },
 	{ "Epilog", "tidynode-epilog", "epilog-not-wired", "epilog-not-executable" },
 };
 
-static const struct program checker = { "HealthCheckProgram", "tidynode-check", "no-periodic-check",
-					"check-not-executable" };
+static const struct hook_program checker = { "HealthCheckProgram", "tidynode-check",
+					     "no-periodic-check", "check-not-executable" };
 
 static bool is_at_least(const struct audit *audit, int major, int minor)
 {
@@ -44,7 +44,7 @@ static bool is_at_least(const struct audit *audit, int major, int minor)
 }
 
 /* Whether PATH is PROGRAM, a link to it, or a script that calls it. */
-static bool runs_program(const char *path, const struct program *program)
+static bool runs_program(const char *path, const struct hook_program *program)
 {
 	auto_free char *target = realpath(path, NULL);
 
@@ -55,7 +55,8 @@ static bool runs_program(const char *path, const struct program *program)
 	       (program == &checker && audit_files_mention(path, "tidynode check"));
 }
 
-static void check_executable(struct audit *audit, const struct program *program, const char *path)
+static void check_executable(struct audit *audit, const struct hook_program *program,
+			     const char *path)
 {
 	struct finding finding = { .name = program->not_executable };
 	struct stat status;
@@ -75,7 +76,8 @@ static void check_executable(struct audit *audit, const struct program *program,
 }
 
 /* Returns whether PATTERN, a value in slurm.conf, runs PROGRAM. If so, checks that it can. */
-static bool check_pattern(struct audit *audit, const struct program *program, const char *pattern)
+static bool check_pattern(struct audit *audit, const struct hook_program *program,
+			  const char *pattern)
 {
 	auto_glob glob_t found = {};
 	char absolute[PATH_MAX];
@@ -98,7 +100,7 @@ static bool runs_every_line(const struct audit *audit)
 	return is_at_least(audit, 24, 5);
 }
 
-static bool check_hook_lines(struct audit *audit, const struct program *hook, const char *last)
+static bool check_hook_lines(struct audit *audit, const struct hook_program *hook, const char *last)
 {
 	for (size_t i = 0; i < audit->slurm.count; i++) {
 		const struct slurmconf_entry *entry = &audit->slurm.entries[i];
@@ -111,9 +113,8 @@ static bool check_hook_lines(struct audit *audit, const struct program *hook, co
 	return false;
 }
 
-/* Slurm runs only the site's own hook OTHER, so the fix adds ours to that and does not replace it.
- */
-static void fix_beside_site_hook(struct finding *finding, const struct program *program,
+/* Slurm runs only the site's own hook OTHER, so the fix must add ours without replacing it. */
+static void fix_beside_site_hook(struct finding *finding, const struct hook_program *program,
 				 const char *other)
 {
 	const char *star = strchr(other, '*');
@@ -130,7 +131,7 @@ static void fix_beside_site_hook(struct finding *finding, const struct program *
 	}
 }
 
-static void check_hook(struct audit *audit, const struct program *hook)
+static void check_hook(struct audit *audit, const struct hook_program *hook)
 {
 	struct finding finding = { .name = hook->not_wired, .where = audit->slurm_file };
 	const char *last = slurmconf_get(&audit->slurm, hook->key);

@@ -140,8 +140,7 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX])
 {
 	const struct setup_list *folders = &job->setup.folders;
 
-	/* With MS_SLAVE the job sees the node's later mounts, and the node sees none of the job's.
-	 */
+	/* With MS_SLAVE the job sees the node's later mounts, but not the other way round. */
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
 		return explain(why, "make", "a mount namespace", -errno);
 

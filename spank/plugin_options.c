@@ -1,4 +1,4 @@
-#include "spank/job_options.h"
+#include "spank/plugin_options.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -11,10 +11,10 @@
 #include "sys/units.h"
 
 /* This is a global because SPANK passes no pointer of ours to an option's callback. */
-static struct job_options given = {
-	.signal = JOB_OPTION_NOT_GIVEN,
-	.timeout_ms = JOB_OPTION_NOT_GIVEN,
-	.keep_ms = JOB_OPTION_NOT_GIVEN,
+static struct plugin_options given = {
+	.signal = PLUGIN_OPTION_NOT_GIVEN,
+	.timeout_ms = PLUGIN_OPTION_NOT_GIVEN,
+	.keep_ms = PLUGIN_OPTION_NOT_GIVEN,
 };
 
 /* Each parse function stores VALUE and returns NULL, or returns what is wrong with it. */
@@ -22,7 +22,7 @@ static struct job_options given = {
 static const char *parse_signal(const char *value)
 {
 	if (strcasecmp(value, "none") == 0) {
-		given.signal = JOB_OPTION_NO_SIGNAL;
+		given.signal = PLUGIN_OPTION_NO_SIGNAL;
 		return NULL;
 	}
 	given.signal = signal_parse(value);
@@ -104,7 +104,7 @@ static int parse_option(int index, const char *value, int remote)
 	return error ? -1 : 0;
 }
 
-int job_options_register(spank_t spank)
+int plugin_options_register(spank_t spank)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
 		const struct option_row *row = &table[i];
@@ -121,16 +121,16 @@ int job_options_register(spank_t spank)
 	return 0;
 }
 
-const struct job_options *job_options_given(void)
+const struct plugin_options *plugin_options_given(void)
 {
 	return &given;
 }
 
-bool job_options_want_checkpoints(const struct job_options *options)
+bool plugin_options_want_checkpoints(const struct plugin_options *options)
 {
-	if (options->signal != JOB_OPTION_NOT_GIVEN)
-		return options->signal != JOB_OPTION_NO_SIGNAL;
-	return options->timeout_ms != JOB_OPTION_NOT_GIVEN || options->lock_dir[0];
+	if (options->signal != PLUGIN_OPTION_NOT_GIVEN)
+		return options->signal != PLUGIN_OPTION_NO_SIGNAL;
+	return options->timeout_ms != PLUGIN_OPTION_NOT_GIVEN || options->lock_dir[0];
 }
 
 static int set_for_prolog(spank_t spank, const char *name, int64_t value)
@@ -144,9 +144,9 @@ static int set_for_prolog(spank_t spank, const char *name, int64_t value)
 	return error == ESPANK_SUCCESS ? 0 : -1;
 }
 
-int job_options_pass_to_prolog(spank_t spank)
+int plugin_options_pass_to_prolog(spank_t spank)
 {
-	if (given.keep_ms != JOB_OPTION_NOT_GIVEN &&
+	if (given.keep_ms != PLUGIN_OPTION_NOT_GIVEN &&
 	    set_for_prolog(spank, SETUP_WISH_KEEP, given.keep_ms) < 0)
 		return -1;
 	return given.no_private_tmp ? set_for_prolog(spank, SETUP_WISH_OPT_OUT, 1) : 0;

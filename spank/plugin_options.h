@@ -10,11 +10,11 @@
 #include <stdint.h>
 
 enum {
-	JOB_OPTION_NOT_GIVEN = -1,
-	JOB_OPTION_NO_SIGNAL = 0, /* --checkpoint-signal=none */
+	PLUGIN_OPTION_NOT_GIVEN = -1,
+	PLUGIN_OPTION_NO_SIGNAL = 0, /* --checkpoint-signal=none */
 };
 
-struct job_options {
+struct plugin_options {
 	int signal;
 	int64_t timeout_ms;
 	char lock_dir[PATH_MAX]; /* or "" */
@@ -23,12 +23,12 @@ struct job_options {
 };
 
 /* Add the options to Slurm's. Returns 0, or -1 after logging. */
-int job_options_register(spank_t spank);
+int plugin_options_register(spank_t spank);
 
 /* The values that the user gave. They are complete once Slurm calls init_post_opt. */
-const struct job_options *job_options_given(void);
+const struct plugin_options *plugin_options_given(void);
 
-bool job_options_want_checkpoints(const struct job_options *options);
+bool plugin_options_want_checkpoints(const struct plugin_options *options);
 
 /* At submission: put the options in the Prolog's environment. Returns 0, or -1 after logging. */
-int job_options_pass_to_prolog(spank_t spank);
+int plugin_options_pass_to_prolog(spank_t spank);

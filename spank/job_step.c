@@ -1,4 +1,4 @@
-#include "spank/step.h"
+#include "spank/job_step.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ enum {
 	PROLOG_TIMEOUT_MS = 120 * 1000 /* a last resort, since the Prolog has its own deadline */
 };
 
-int step_fail(struct step *step, const char *format, ...)
+int job_step_fail(struct job_step *step, const char *format, ...)
 {
 	va_list arguments;
 
@@ -31,12 +31,13 @@ int step_fail(struct step *step, const char *format, ...)
 	return -1;
 }
 
-int step_cannot(struct step *step, const char *verb, const char *object, int error)
+int job_step_cannot(struct job_step *step, const char *verb, const char *object, int error)
 {
-	return step_fail(step, "cannot %s %s: %s", verb, ESCAPED(object), record_strerror(error));
+	return job_step_fail(step, "cannot %s %s: %s", verb, ESCAPED(object),
+			     record_strerror(error));
 }
 
-const char *step_getenv(spank_t spank, const char *name)
+const char *job_step_getenv(spank_t spank, const char *name)
 {
 	char **entry = NULL;
 
@@ -50,21 +51,21 @@ const char *step_getenv(spank_t spank, const char *name)
 	return NULL;
 }
 
-int step_setenv(struct step *step, spank_t spank, const char *name, const char *value)
+int job_step_setenv(struct job_step *step, spank_t spank, const char *name, const char *value)
 {
 	spank_err_t error = spank_setenv(spank, name, value, 1);
 
 	if (error != ESPANK_SUCCESS)
-		return step_fail(step, "cannot set %s: %s", name, spank_strerror(error));
+		return job_step_fail(step, "cannot set %s: %s", name, spank_strerror(error));
 	return 0;
 }
 
-bool step_is_private(const struct step *step)
+bool job_step_is_private(const struct job_step *step)
 {
 	return setup_is_private(&step->job.setup) && !step->options->no_private_tmp;
 }
 
-static enum step_kind kind_of(uint32_t id)
+static enum job_step_kind kind_of(uint32_t id)
 {
 	switch (id) {
 	case SLURM_BATCH_SCRIPT:
@@ -95,8 +96,7 @@ static pid_t start_prolog(char *const environment[])
 	return error ? -error : pid;
 }
 
-/* Returns the wait status or -errno. At the deadline it kills the Prolog, which is its own child.
- */
+/* Returns the wait status or -errno. At the deadline it kills the Prolog, its own child. */
 static int run_prolog(char *const environment[], struct deadline deadline)
 {
 	pid_t pid = start_prolog(environment);
@@ -131,38 +131,39 @@ static int run_prolog_if_skipped(uint32_t job_id)
 	return run_prolog(note.environment, deadline);
 }
 
-static int load_record(struct step *step, uint32_t job_id, uid_t uid)
+static int load_record(struct job_step *step, uint32_t job_id, uid_t uid)
 {
 	const struct setup *setup = &step->job.setup;
 
 	int status = run_prolog_if_skipped(job_id);
 	if (status < 0)
-		return step_cannot(step, "run", PROLOG, status);
+		return job_step_cannot(step, "run", PROLOG, status);
 	if (status != 0)
-		return step_fail(step, PROLOG " failed; the node's log says why");
+		return job_step_fail(step, PROLOG " failed; the node's log says why");
 
 	int rc = ledger_find_live(job_id, &step->job);
 	if (rc == -ENOENT) /* The job started before tidynode was installed. */
 		return 0;
 	if (rc < 0 || step->job.uid != uid)
-		return step_cannot(step, "read", "the record of the job", rc < 0 ? rc : -EBADMSG);
+		return job_step_cannot(step, "read", "the record of the job",
+				       rc < 0 ? rc : -EBADMSG);
 	if (setup->failure[0])
-		return step_fail(step, "%s", setup->failure);
+		return job_step_fail(step, "%s", setup->failure);
 	if (step->options->no_private_tmp && setup_is_private(setup) && !setup->may_opt_out)
-		return step_fail(step, "--no-private-tmp is not allowed here");
+		return job_step_fail(step, "--no-private-tmp is not allowed here");
 	return 0;
 }
 
-int step_load(struct step *step, spank_t spank)
+int job_step_load(struct job_step *step, spank_t spank)
 {
 	uint32_t job_id;
 	uid_t uid;
 
-	*step = (struct step){ .options = job_options_given(), .node_root_fd = -1 };
+	*step = (struct job_step){ .options = plugin_options_given(), .node_root_fd = -1 };
 	if (spank_get_item(spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS ||
 	    spank_get_item(spank, S_JOB_STEPID, &step->id) != ESPANK_SUCCESS ||
 	    spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS)
-		return step_fail(step, "Slurm does not say which job this is");
+		return job_step_fail(step, "Slurm does not say which job this is");
 	step->kind = kind_of(step->id);
 
 	/* With RunInJob the extern step starts the hooks, which must see the node's folders. */
