@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "evict/digest.h"
+#include "evict/eviction.h"
 #include "sys/child.h"
 #include "sys/log.h"
 #include "sys/record.h"
@@ -16,21 +16,22 @@
 enum {
 	VERSION = 1,
 	/* The folder may be on a file server that has stalled. */
-	READ_PATIENCE_MS = 2000,
-	WRITE_PATIENCE_MS = 1500,
+	READ_TIMEOUT_MS = 2000,
+	WRITE_TIMEOUT_MS = 1500,
 };
 
 static const char kind[] = "tidynode-attempts";
 
-struct count {
+struct stored_count {
 	int64_t restarts;
 	int64_t unsaved;
 	int64_t command;
 };
 
-struct errand {
+/* The arguments of a child that reads or writes the file. */
+struct count_io {
 	const struct attempts *attempts;
-	struct count *count; /* NULL: remove the file */
+	struct stored_count *count; /* NULL removes the file */
 };
 
 static int open_folder(const struct attempts *attempts)
@@ -40,7 +41,7 @@ static int open_folder(const struct attempts *attempts)
 	return fd < 0 ? -errno : fd;
 }
 
-/* The folder may be one that other users can write. */
+/* Other users may be able to write in the folder, so only the caller's own file is used. */
 static int read_own_record(struct record *record, int dir_fd, const char *name)
 {
 	struct stat file;
@@ -61,11 +62,11 @@ static int read_own_record(struct record *record, int dir_fd, const char *name)
 
 static int read_count(void *data)
 {
-	const struct errand *errand = data;
-	struct count *count = errand->count;
+	const struct count_io *io = data;
+	struct stored_count *count = io->count;
 	struct record record;
-	auto_close int fd = open_folder(errand->attempts);
-	int rc = fd < 0 ? fd : read_own_record(&record, fd, errand->attempts->name);
+	auto_close int fd = open_folder(io->attempts);
+	int rc = fd < 0 ? fd : read_own_record(&record, fd, io->attempts->name);
 
 	if (rc >= 0 && (record_get_number(&record, "restarts", 0, INT_MAX - 1, &count->restarts) ||
 			record_get_number(&record, "unsaved", 0, INT_MAX - 1, &count->unsaved) ||
@@ -76,33 +77,36 @@ static int read_count(void *data)
 
 static int write_count(void *data)
 {
-	const struct errand *errand = data;
-	const char *name = errand->attempts->name;
+	const struct count_io *io = data;
+	const char *name = io->attempts->name;
 	struct record record;
-	auto_close int fd = open_folder(errand->attempts);
+	auto_close int fd = open_folder(io->attempts);
 
 	if (fd < 0)
 		return fd;
-	if (!errand->count)
+	if (!io->count)
 		return unlinkat(fd, name, 0) < 0 && errno != ENOENT ? -errno : 0;
 	record_start(&record, kind, VERSION);
-	record_put_number(&record, "restarts", errand->count->restarts);
-	record_put_number(&record, "unsaved", errand->count->unsaved);
-	record_put_number(&record, "command", errand->count->command);
+	record_put_number(&record, "restarts", io->count->restarts);
+	record_put_number(&record, "unsaved", io->count->unsaved);
+	record_put_number(&record, "command", io->count->command);
 	return record_write(&record, fd, name, FILE_CACHED);
 }
 
-/* A working folder that does not answer would hold the command up anyway. */
-static int load(const struct attempts *attempts, const char *lock_dir, struct count *count)
+/*
+ * A child reads from the lock folder, which may hang. The working folder is read directly: if that
+ * hangs, so would the command.
+ */
+static int load(const struct attempts *attempts, const char *lock_dir, struct stored_count *count)
 {
 	if (!lock_dir)
-		return read_count(&(struct errand){ attempts, count });
+		return read_count(&(struct count_io){ attempts, count });
 
-	struct count *shared = shared_alloc(sizeof(*shared));
+	struct stored_count *shared = shared_alloc(sizeof(*shared));
 	if (!shared)
 		return -ENOMEM;
-	int rc = child_call(read_count, &(struct errand){ attempts, shared },
-			    deadline_in(READ_PATIENCE_MS));
+	int rc = child_call(read_count, &(struct count_io){ attempts, shared },
+			    deadline_in(READ_TIMEOUT_MS));
 	*count = *shared;
 	shared_free(shared, sizeof(*shared));
 	return rc;
@@ -128,23 +132,23 @@ static void name_file(struct attempts *attempts, const struct evict_options *opt
 void attempts_read(struct attempts *attempts, const struct evict_options *options,
 		   const struct scheduler *scheduler, char *const argv[])
 {
-	uint32_t command = DIGEST_START;
-	struct count count = { 0 };
+	uint32_t command = FNV1A_START;
+	struct stored_count count = { 0 };
 
 	for (; *argv; argv++)
-		command = digest(command, *argv, strlen(*argv) + 1);
+		command = fnv1a(command, *argv, strlen(*argv) + 1);
 	*attempts = (struct attempts){
 		.restarts = MAX(scheduler->restarts, 0),
 		.limit = options->max_restarts,
-		.keeps_restarts = scheduler->restarts == NOT_GIVEN && scheduler->job[0],
+		.counts_restarts = scheduler->restarts == NOT_GIVEN && scheduler->job[0],
 		.command = command,
 	};
 	name_file(attempts, options, scheduler);
 
 	int rc = load(attempts, options->lock_dir, &count);
 	if (rc == 0) {
-		attempts->on_file = true;
-		attempts->is_own = count.command == attempts->command;
+		attempts->has_file = true;
+		attempts->same_command = count.command == attempts->command;
 		attempts->unsaved = (int)count.unsaved;
 		if (scheduler->restarts == NOT_GIVEN)
 			attempts->restarts = (int)count.restarts;
@@ -153,29 +157,30 @@ void attempts_read(struct attempts *attempts, const struct evict_options *option
 	}
 }
 
-bool attempts_exhausted(const struct attempts *attempts, enum save_result result)
+bool attempts_exhausted(const struct attempts *attempts, enum checkpoint_result result)
 {
-	return result > SAVE_CONFIRMED && attempts->limit > 0 &&
+	return result > CHECKPOINT_CONFIRMED && attempts->limit > 0 &&
 	       attempts->unsaved >= attempts->limit - 1;
 }
 
-void attempts_write(struct attempts *attempts, enum save_result result)
+void attempts_write(struct attempts *attempts, enum checkpoint_result result)
 {
-	bool unsaved = result > SAVE_CONFIRMED;
+	bool unsaved = result > CHECKPOINT_CONFIRMED;
 	bool keep = (unsaved && attempts->limit > 0 && !attempts_exhausted(attempts, result)) ||
-		    (result >= SAVE_CONFIRMED && attempts->keeps_restarts);
-	struct count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
+		    (result >= CHECKPOINT_CONFIRMED && attempts->counts_restarts);
+	struct stored_count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
 			       attempts->command };
 	/*
-	 * That an earlier step of the job has run through again says nothing of the one that saves.
+	 * When an earlier command of the job runs through again, the count of the command that
+	 * fails to save must stay.
 	 */
-	bool anothers = result < SAVE_CONFIRMED && attempts->unsaved > 0 && !attempts->is_own;
+	bool is_of_another_command = result < CHECKPOINT_CONFIRMED && attempts->unsaved > 0 && !attempts->same_command;
 
-	if (!keep && (!attempts->on_file || anothers))
+	if (!keep && (!attempts->has_file || is_of_another_command))
 		return;
 
-	int rc = child_call(write_count, &(struct errand){ attempts, keep ? &count : NULL },
-			    deadline_in(WRITE_PATIENCE_MS));
+	int rc = child_call(write_count, &(struct count_io){ attempts, keep ? &count : NULL },
+			    deadline_in(WRITE_TIMEOUT_MS));
 	if (rc < 0) {
 		log_warning("cannot count attempts in %s/%s: %s", ESCAPED(attempts->folder),
 			    attempts->name, record_strerror(rc));

@@ -1,36 +1,35 @@
 /*
- * Keeps a job from being rerun for ever. Attempts that ended with no confirmed save are counted in
- * a small file, which a job that saves as it should never has.
+ * Keeps a job from being rerun for ever. Attempts that ended with no confirmed checkpoint are
+ * counted in a small file. A scheduler's job whose checkpoints work never has that file.
  */
 #pragma once
 
 #include <limits.h>
 
-#include "evict/eviction.h"
-#include "evict/options.h"
 #include "evict/scheduler.h"
 
 struct attempts {
 	int restarts; /* for TIDYNODE_RESTART_COUNT */
-	int unsaved;  /* attempts in a row, before this one, with no confirmed save */
+	int unsaved;  /* attempts in a row, before this one, with no confirmed checkpoint */
 	int limit;
-	bool keeps_restarts; /* the job has a name, but no scheduler counts for it */
-	bool on_file;
-	bool is_own; /* the file was written for this very command */
-	int64_t command;
+	bool counts_restarts; /* the job has a name, but no scheduler counts its restarts */
+	bool has_file;
+	bool same_command; /* the file was written for this command, not another one of the job */
+	int64_t command;   /* a hash of its arguments */
 	char folder[PATH_MAX];
 	char name[NAME_MAX + 1];
 };
 
-/* Read the count for the job, whose command is ARGV. A gang has one, and other tasks one each. */
+/* Read the count for the command ARGV. A gang shares one file, and other tasks have one each. */
 void attempts_read(struct attempts *attempts, const struct evict_options *options,
 		   const struct scheduler *scheduler, char *const argv[]);
 
-/* Whether an eviction that ended in RESULT is the last that the job is given. */
-bool attempts_exhausted(const struct attempts *attempts, enum save_result result);
+/* Whether the job is given up on after an eviction that ended in RESULT. */
+bool attempts_exhausted(const struct attempts *attempts, enum checkpoint_result result);
 
 /*
- * Count this attempt; SAVE_NONE and SAVE_FINISHED say that the command is over. One member of a
- * gang does it. If that fails, the scheduler's count of restarts stands in for ATTEMPTS->unsaved.
+ * Count this attempt. CHECKPOINT_NONE and CHECKPOINT_FINISHED mean that the command will not run
+ * again. Only one member of a gang calls this. If the file cannot be written, ATTEMPTS->unsaved
+ * becomes the scheduler's count of restarts.
  */
-void attempts_write(struct attempts *attempts, enum save_result result);
+void attempts_write(struct attempts *attempts, enum checkpoint_result result);

@@ -8,12 +8,7 @@
 #include "evict/eviction.h"
 #include "sys/scope.h"
 
-enum {
-	EXIT_NOT_EXECUTABLE = 126,
-	EXIT_NOT_FOUND = 127,
-};
-
-/* So that none of our descriptors becomes a standard stream. The command finds them closed. */
+/* This keeps our own descriptors off the standard streams. The command still finds those closed. */
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -21,30 +16,33 @@ static void fill_closed_streams(void)
 			return;
 }
 
-int inheritance_take(struct inheritance *inheritance)
+int command_take_signals(struct saved_signals *saved)
 {
 	sigset_t all;
 
 	fill_closed_streams();
 	(void)sigfillset(&all);
-	(void)sigprocmask(SIG_BLOCK, &all, &inheritance->mask);
+	(void)sigprocmask(SIG_BLOCK, &all, NULL);
 	/* With SIGCHLD ignored, exit statuses would be thrown away. */
 	(void)sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
-			&inheritance->on_child);
+			&saved->on_child);
 	int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
-void inheritance_restore(const struct inheritance *inheritance, enum shield shield)
+void command_restore_signals(const struct saved_signals *saved, enum term_shield shield)
 {
-	sigset_t mask = inheritance->mask;
+	sigset_t mask = saved->mask;
 
-	/* Ignoring passes through dash, which clears the mask; blocking outlasts a new handler. */
+	/*
+	 * Both are needed: dash clears the mask, and a program that installs a handler undoes the
+	 * ignoring.
+	 */
 	if (shield == SHIELD_TERM) {
 		(void)signal(SIGTERM, SIG_IGN);
 		(void)sigaddset(&mask, SIGTERM);
 	}
-	(void)sigaction(SIGCHLD, &inheritance->on_child, NULL);
+	(void)sigaction(SIGCHLD, &saved->on_child, NULL);
 	(void)sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 
@@ -57,40 +55,42 @@ static bool has_terminal(void)
 
 /*
  * When one end of a pipe closes, the kernel sends the other end's owner a signal of our choosing.
- * The supervisor holds both ends, so its death kills the owner: unlike PR_SET_PDEATHSIG, a group.
+ * The supervisor holds both ends, so its death kills the owner. Unlike PR_SET_PDEATHSIG, this can
+ * kill a whole process group. An OWNER of 0 turns it off.
  */
-static void tie_tether(const struct command *command, pid_t owner)
+static void arm_parent_death_pipe(const struct command *command, pid_t owner)
 {
-	for (size_t end = 0; end < ARRAY_SIZE(command->tether); end++) {
-		(void)fcntl(command->tether[end], F_SETSIG, SIGKILL);
-		(void)fcntl(command->tether[end], F_SETOWN, owner);
-		(void)fcntl(command->tether[end], F_SETFL, owner ? O_ASYNC : 0);
+	for (size_t end = 0; end < ARRAY_SIZE(command->parent_death_pipe); end++) {
+		(void)fcntl(command->parent_death_pipe[end], F_SETSIG, SIGKILL);
+		(void)fcntl(command->parent_death_pipe[end], F_SETOWN, owner);
+		(void)fcntl(command->parent_death_pipe[end], F_SETFL, owner ? O_ASYNC : 0);
 	}
 }
 
-__attribute__((noreturn)) static void become(const struct command *command, const char *program,
+static _Noreturn void exec_command(const struct command *command, const char *program,
 					     char *const argv[], int error_fd)
 {
-	tie_tether(command, command->own_group ? -getpid() : getpid());
+	arm_parent_death_pipe(command, command->own_group ? -getpid() : getpid());
 	(void)execvp(program, argv);
 
 	int error = errno;
 	(void)!write(error_fd, &error, sizeof(error));
-	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 int command_start(struct command *command, const char *program, char *const argv[],
-		  const struct inheritance *inheritance, enum shield shield)
+		  const struct saved_signals *saved, enum term_shield shield)
 {
 	int ends[2];
 	int error = 0;
 
 	/*
-	 * In a group of its own it misses what is sent to the supervisor's, which would be a second
-	 * checkpoint signal or a deadly SIGTERM. But a terminal serves only one group at a time.
+	 * In a process group of its own, the command does not get the signals that are sent to
+	 * ours, which would be a second checkpoint signal or a fatal SIGTERM. On a terminal it
+	 * stays in our group, because only one group can read the terminal.
 	 */
-	*command = (struct command){ .own_group = !has_terminal(), .tether = { -1, -1 } };
-	if (pipe2(command->tether, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	*command = (struct command){ .own_group = !has_terminal(), .parent_death_pipe = { -1, -1 } };
+	if (pipe2(command->parent_death_pipe, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
 	auto_close int reader = ends[0];
 	auto_close int writer = ends[1];
@@ -101,8 +101,8 @@ int command_start(struct command *command, const char *program, char *const argv
 	if (pid == 0) {
 		if (command->own_group)
 			(void)setpgid(0, 0);
-		inheritance_restore(inheritance, shield);
-		become(command, program, argv, writer);
+		command_restore_signals(saved, shield);
+		exec_command(command, program, argv, writer);
 	}
 	command->pid = pid;
 	close_fdp(&writer);
@@ -136,7 +136,7 @@ static void raise_by_default(int number)
 	(void)sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-/* The shell above waits for the supervisor, so that has to stop for Ctrl-Z to give a prompt. */
+/* The user's shell waits for the supervisor, so Ctrl-Z gives a prompt only if that stops too. */
 static void follow_stop(struct command *command)
 {
 	if (!command->stopped || command->stop_signal == 0)
@@ -171,15 +171,15 @@ void command_changed(struct command *command, int wait_status)
 
 void command_release(struct command *command)
 {
-	tie_tether(command, 0);
-	close_fdp(&command->tether[0]);
-	close_fdp(&command->tether[1]);
+	arm_parent_death_pipe(command, 0);
+	close_fdp(&command->parent_death_pipe[0]);
+	close_fdp(&command->parent_death_pipe[1]);
 }
 
 void command_exit_like(int wait_status)
 {
 	if (WIFSIGNALED(wait_status)) {
-		/* A core file of ours would replace the command's. */
+		/* A core file of the supervisor would replace the command's. */
 		(void)prctl(PR_SET_DUMPABLE, 0);
 		raise_by_default(WTERMSIG(wait_status));
 	}

@@ -14,6 +14,15 @@ struct eviction eviction_here(enum eviction_reason reason, int rank)
 	return eviction;
 }
 
+struct eviction eviction_by_signal(const struct signalfd_siginfo *info, int rank)
+{
+	struct eviction eviction = eviction_here(EVICTION_SIGNAL, rank);
+
+	eviction.signal = (int)info->ssi_signo;
+	eviction.sender = (int)info->ssi_pid;
+	return eviction;
+}
+
 char *eviction_describe(char buffer[static EVICTION_TEXT_MAX], const struct eviction *eviction)
 {
 	static const struct {
@@ -42,12 +51,12 @@ char *eviction_describe(char buffer[static EVICTION_TEXT_MAX], const struct evic
 	return buffer;
 }
 
-const char *save_result_name(enum save_result result)
+const char *checkpoint_result_name(enum checkpoint_result result)
 {
 	static const char *const names[] = {
-		[SAVE_NONE] = "not asked for",	    [SAVE_FINISHED] = "not needed",
-		[SAVE_CONFIRMED] = "confirmed",	    [SAVE_FAILED] = "failed",
-		[SAVE_UNHANDLED] = "never handled", [SAVE_TIMED_OUT] = "timed out",
+		[CHECKPOINT_NONE] = "not asked for",	    [CHECKPOINT_FINISHED] = "not needed",
+		[CHECKPOINT_CONFIRMED] = "confirmed",	    [CHECKPOINT_FAILED] = "failed",
+		[CHECKPOINT_UNHANDLED] = "never handled", [CHECKPOINT_TIMED_OUT] = "timed out",
 	};
 
 	return names[result];
@@ -67,4 +76,11 @@ char *wait_status_describe(char buffer[static EVICTION_TEXT_MAX], int wait_statu
 int wait_status_code(int wait_status)
 {
 	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+uint32_t fnv1a(uint32_t hash, const char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (unsigned char)bytes[i]) * UINT32_C(16777619);
+	return hash;
 }

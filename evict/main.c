@@ -1,138 +1,290 @@
+/*
+ * tidynode-evict: work out which job and gang the command belongs to, supervise it, and tell the
+ * user and the scheduler how it went.
+ */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "evict/command.h"
-#include "evict/gang/gang.h"
-#include "evict/inspect.h"
-#include "evict/job.h"
+#include "evict/attempts.h"
+#include "evict/status.h"
+#include "evict/supervisor.h"
 #include "sys/log.h"
 #include "sys/prepend.h"
 #include "sys/record.h"
+#include "sys/signals.h"
+#include "sys/units.h"
 
 enum {
-	OPTION_JOB = EVICT_OPTION_END,
-	OPTION_RANK,
-	OPTION_SIZE,
-	OPTION_OUTER_BATCH,
-	OPTION_STATUS,
-	OPTION_JSON,
-	OPTION_REQUEST,
-	OPTION_VERSION,
+	LINE_BYTES = 2048
 };
 
-struct arguments {
-	struct job_options job;
-	const char *status_dir;
-	const char *request_dir;
-	enum inspect_format format;
+/* Where this supervisor stands in its job. */
+struct job_context {
+	struct evict_options *options;
+	struct scheduler scheduler;	  /* with --job, --rank and --size applied */
+	char scheduler_job[JOB_NAME_MAX]; /* the scheduler's name for the job, whatever --job says */
+	bool has_parent;
+	struct parent_supervisor parent;
+	char parent_lock_dir[PATH_MAX];
+	struct gang_config gang;
+	struct attempts attempts;
 };
 
-static const struct option long_options[] = {
-	EVICT_LONG_OPTIONS,
-	{ "job", required_argument, NULL, OPTION_JOB },
-	{ "rank", required_argument, NULL, OPTION_RANK },
-	{ "size", required_argument, NULL, OPTION_SIZE },
-	{ "outer-batch", no_argument, NULL, OPTION_OUTER_BATCH },
-	{ "status", required_argument, NULL, OPTION_STATUS },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "request", required_argument, NULL, OPTION_REQUEST },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, OPTION_VERSION },
-	{ 0 },
-};
-
-static void print_help(void)
+static void identify_job(struct job_context *job)
 {
-	printf("Usage: tidynode-evict [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-	       "       tidynode-evict --status DIR [--job NAME] [--json]\n"
-	       "       tidynode-evict --request DIR [--job NAME]\n"
-	       "Run COMMAND, and turn an eviction into one checkpoint and a rerun.\n"
-	       "\n"
-	       "Options:\n"
-	       "      --before-limit DURATION    evict this long before the job's end time\n"
-	       "%s"
-	       "      --evicted-exit CODE        exit code after an eviction (default 85)\n"
-	       "      --job NAME                 the job's name (default: the scheduler's)\n"
-	       "      --rank N, --size N         this task's place (default: the launcher's)\n"
-	       "      --outer-batch              look for the batch script's gang in DIR\n"
-	       "      --status DIR               print the members of the gangs in DIR\n"
-	       "      --json                     print them as JSON, a line for each gang\n"
-	       "      --request DIR              evict the job in DIR\n"
-	       "  -h, --help                     print this help\n"
-	       "      --version                  print the version\n"
-	       "\n"
-	       "See tidynode-evict(1).\n",
-	       evict_options_help);
+	const struct evict_options *options = job->options;
+	struct scheduler *scheduler = &job->scheduler;
+
+	scheduler_read(scheduler);
+	memcpy(job->scheduler_job, scheduler->job, sizeof(job->scheduler_job));
+	if (options->job)
+		scheduler_safe_name(scheduler->job, sizeof(scheduler->job), options->job);
+	if (options->rank != NOT_GIVEN)
+		scheduler->rank = options->rank;
+	if (options->size != NOT_GIVEN)
+		scheduler->size = options->size;
 }
 
-static int parse_option(struct arguments *arguments, int option)
+/* A task that does not inherit the script's environment finds the script's gang by its name. */
+static bool find_batch_gang(struct job_context *job)
 {
-	struct job_options *job = &arguments->job;
+	struct scheduler batch = job->scheduler;
+	struct gang_config config;
 
-	switch (option) {
-	case OPTION_JOB:
-		job->name = optarg;
-		return 0;
-	case OPTION_RANK:
-		return evict_option_number("rank", optarg, 0, GANG_SIZE_MAX - 1, &job->rank);
-	case OPTION_SIZE:
-		return evict_option_number("size", optarg, 1, GANG_SIZE_MAX, &job->size);
-	case OPTION_OUTER_BATCH:
-		job->outer_batch = true;
-		return 0;
-	case OPTION_STATUS:
-		arguments->status_dir = optarg;
-		return 0;
-	case OPTION_JSON:
-		arguments->format = INSPECT_JSON;
-		return 0;
-	case OPTION_REQUEST:
-		arguments->request_dir = optarg;
-		return 0;
-	case OPTION_VERSION:
-		printf("tidynode-evict %s\n", TIDYNODE_VERSION);
-		exit(EXIT_SUCCESS);
-	case 'h':
-		print_help();
-		exit(EXIT_SUCCESS);
-	default:
-		return evict_option_parse(&job->evict, option, optarg);
+	(void)text_copy(batch.step, sizeof(batch.step), BATCH_STEP);
+	if (strcmp(job->scheduler.step, BATCH_STEP) == 0 ||
+	    gang_configure(&config, job->options, &batch) < 0 || access(config.folder, F_OK) < 0)
+		return false;
+	memcpy(job->parent.folder, config.folder, sizeof(job->parent.folder));
+	return true;
+}
+
+/* A parent supervisor that is not an ancestor cannot be signalled, so it is told through its gang. */
+static bool reaches_parent_by_gang(const struct job_context *job)
+{
+	return job->has_parent && job->parent.pid == 0 && job->parent.folder[0];
+}
+
+static void find_parent(struct job_context *job)
+{
+	job->has_parent = parent_supervisor_find(&job->parent, job->scheduler_job) ||
+			  (job->options->outer_batch && find_batch_gang(job));
+
+	/* That takes a gang of our own, which by default lies beside the parent's. */
+	if (reaches_parent_by_gang(job) && !job->options->lock_dir) {
+		memcpy(job->parent_lock_dir, job->parent.folder, sizeof(job->parent_lock_dir));
+		*basename(job->parent_lock_dir) = '\0';
+		job->options->lock_dir = job->parent_lock_dir;
 	}
 }
 
-static int parse_arguments(struct arguments *arguments, int argc, char *argv[])
+static int validate_membership(const struct scheduler *scheduler)
 {
-	for (int option; (option = getopt_long(argc, argv, "+h", long_options, NULL)) != -1;)
-		if (parse_option(arguments, option) < 0)
-			return -EINVAL;
-
-	int tasks = !!arguments->status_dir + !!arguments->request_dir + (optind < argc);
-	if (tasks == 0)
-		log_error("no command to run; see --help");
-	else if (tasks > 1)
-		log_error("give only one of --status, --request and a command");
-	else if (arguments->format == INSPECT_JSON && !arguments->status_dir)
-		log_error("--json goes with --status");
+	if (!scheduler->job[0])
+		log_error("--lock-dir: the job's name is not in the environment; give --job");
+	else if ((scheduler->rank == NOT_GIVEN) != (scheduler->size == NOT_GIVEN))
+		log_error("--rank and --size go together");
+	else if (scheduler->size != NOT_GIVEN && scheduler->rank >= scheduler->size)
+		log_error("there is no rank %d among %d members", scheduler->rank, scheduler->size);
+	else if (scheduler->size > GANG_SIZE_MAX)
+		log_error("a gang has at most %d members, not %d", GANG_SIZE_MAX, scheduler->size);
 	else
-		return evict_options_check(&arguments->job.evict);
+		return 0;
 	return -EINVAL;
+}
+
+static int plan_gang(struct job_context *job)
+{
+	struct gang_config *gang = &job->gang;
+	if (validate_membership(&job->scheduler) < 0)
+		return -EINVAL;
+
+	int rc = gang_configure(gang, job->options, &job->scheduler);
+	/* A parent supervisor in the same step already uses this name. */
+	if (rc == 0 && job->has_parent &&
+	    strcmp(basename(gang->folder), basename(job->parent.folder)) == 0)
+		rc = text_append(gang->folder, sizeof(gang->folder), ".inner");
+	if (rc < 0) {
+		log_error("--lock-dir: %s", strerror(-rc));
+		return rc;
+	}
+	if (reaches_parent_by_gang(job))
+		gang->parent_folder = job->parent.folder;
+	gang->ends_job = job->scheduler.under_stepd && strcmp(job->scheduler.step, BATCH_STEP) == 0;
+	return 0;
+}
+
+static void warn_if_sigterm_cannot_arrive(const struct job_context *job)
+{
+	const struct scheduler *scheduler = &job->scheduler;
+
+	if (scheduler->kind == SCHEDULER_SLURM && !scheduler->under_stepd && !job->has_parent &&
+	    scheduler->rank <= 0)
+		log_warning("Slurm's SIGTERM goes to the script and will not reach this process; "
+			    "write 'exec tidynode-evict ...' or 'srun tidynode-evict ...' instead");
+}
+
+static int prepare_environment(const struct job_context *job)
+{
+	if (setenv("TIDYNODE_RESTART_COUNT", TEXT("%d", job->attempts.restarts), !job->has_parent) < 0)
+		return -errno;
+	return parent_supervisor_announce(job->scheduler_job, job->options->signal, job->gang.folder);
+}
+
+/* The result for the whole job is the worst of this member's and the gang's. */
+static enum checkpoint_result job_result(const struct supervisor_outcome *outcome)
+{
+	const struct gang_view *gang = &outcome->gang;
+
+	if (gang->token == 0 || gang->alone)
+		return outcome->result;
+	return MAX(outcome->result, gang->settled ? gang->result : CHECKPOINT_TIMED_OUT);
+}
+
+static void describe_request(char *line, const struct supervisor_outcome *outcome,
+			     const struct evict_options *options)
+{
+	size_t count = outcome->signalled.count;
+
+	if (options->checkpoint_command && outcome->requested) {
+		(void)text_append(line, LINE_BYTES, "ran the checkpoint command");
+	} else if (count == 0) {
+		(void)text_append(line, LINE_BYTES, "no process was signalled");
+	} else {
+		(void)text_append(line, LINE_BYTES, "%s to pid%s", SIGNAL_TEXT(options->signal),
+				  count > 1 ? "s" : "");
+		for (size_t i = 0; i < MIN(count, SIGNALLED_SHOWN); i++)
+			(void)text_append(line, LINE_BYTES, " %d", outcome->signalled.first[i]);
+		if (count > SIGNALLED_SHOWN)
+			(void)text_append(line, LINE_BYTES, " and %zu more", count - SIGNALLED_SHOWN);
+	}
+}
+
+static void describe_result(char *line, const struct supervisor_outcome *outcome,
+			    const struct evict_options *options)
+{
+	const struct eviction *loss = &outcome->gang.loss;
+	bool failed = outcome->result == CHECKPOINT_FAILED;
+
+	(void)text_append(line, LINE_BYTES, "; save %s after %s",
+			  checkpoint_result_name(outcome->result), DURATION_TEXT(outcome->took_ms));
+	if (failed && outcome->wait_status != 0)
+		(void)text_append(line, LINE_BYTES, " (the application %s)",
+				  WAIT_STATUS_TEXT(outcome->wait_status));
+	else if (failed && options->checkpoint_file)
+		(void)text_append(line, LINE_BYTES, " (%s was not written)",
+				  ESCAPED(options->checkpoint_file));
+
+	if (job_result(outcome) > MAX(outcome->result, CHECKPOINT_CONFIRMED))
+		(void)text_append(line, LINE_BYTES, "; another rank's save %s",
+				  checkpoint_result_name(job_result(outcome)));
+	if (loss->reason != EVICTION_NONE && loss->reason != outcome->eviction.reason)
+		(void)text_append(line, LINE_BYTES, "; there was %s", EVICTION_TEXT(loss));
+	if (outcome->survivors > 0)
+		(void)text_append(line, LINE_BYTES, "; %zu killed processes have yet to die",
+				  outcome->survivors);
+}
+
+/* Returns the exit code after an eviction, and adds the reason for an unusual one to LINE. */
+static int choose_exit_code(const struct job_context *job, const struct supervisor_outcome *outcome,
+			    char *line)
+{
+	const struct gang_failure *failure = &outcome->gang.failure;
+	enum checkpoint_result result = job_result(outcome);
+
+	if (failure->wait_status != 0) {
+		(void)text_append(line, LINE_BYTES, "; not to be rerun, as rank %d on %s %s first",
+				  failure->rank, ESCAPED(failure->host),
+				  WAIT_STATUS_TEXT(failure->wait_status));
+		return wait_status_code(failure->wait_status);
+	}
+	if (result == CHECKPOINT_FINISHED) {
+		(void)text_append(line, LINE_BYTES, "; the work is finished");
+		return EXIT_SUCCESS;
+	}
+	/* The parent supervisor counts the attempts, and learns of a bad one from the exit code. */
+	if (job->has_parent)
+		return result == CHECKPOINT_CONFIRMED ? job->options->evicted_exit : EXIT_UNSAVED;
+	if (!attempts_exhausted(&job->attempts, result))
+		return job->options->evicted_exit;
+	(void)text_append(line, LINE_BYTES,
+			  "; giving up after %d attempts in a row with no confirmed save "
+			  "(--max-restarts)",
+			  job->attempts.unsaved + 1);
+	return EXIT_UNSAVED;
+}
+
+/* Count the attempt, and print the closing line. Returns the wait status to exit with. */
+static int report_outcome(struct job_context *job, const struct supervisor_outcome *outcome)
+{
+	bool evicted = outcome->eviction.reason != EVICTION_NONE;
+	bool may_be_rerun = evicted && outcome->gang.failure.wait_status == 0;
+	char line[LINE_BYTES];
+
+	if (!job->has_parent && (job->gang.rank == 0 || outcome->gang.leading))
+		attempts_write(&job->attempts, may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE);
+	if (!evicted)
+		return outcome->wait_status;
+
+	(void)text_format(line, sizeof(line), "evicted by %s; ", EVICTION_TEXT(&outcome->eviction));
+	describe_request(line, outcome, job->options);
+	describe_result(line, outcome, job->options);
+	int code = choose_exit_code(job, outcome, line);
+	log_info("%s; exit %d", line, code);
+	return W_EXITCODE(code, 0);
+}
+
+/* Returns the wait status to exit with. */
+static int run_command(struct evict_options *options)
+{
+	struct job_context job = { .options = options };
+	struct supervisor_config config = { .options = options };
+	struct supervisor_outcome outcome = { 0 };
+
+	/* An eviction that comes while files are being read must wait until the supervisor runs. */
+	sigset_t evictions = options->on;
+	(void)sigaddset(&evictions, options->signal);
+	(void)sigprocmask(SIG_BLOCK, &evictions, &config.mask);
+
+	identify_job(&job);
+	find_parent(&job);
+	if (scheduler_plan_timing(&config.timing, options, &job.scheduler) < 0 ||
+	    (options->lock_dir && plan_gang(&job) < 0))
+		return W_EXITCODE(EXIT_BAD_OPTIONS, 0);
+	config.program = options->command[0];
+	config.rank = job.scheduler.rank;
+	config.gang = options->lock_dir ? &job.gang : NULL;
+	config.parent = job.parent.pid != 0 ? &job.parent : NULL;
+
+	warn_if_sigterm_cannot_arrive(&job);
+	attempts_read(&job.attempts, options, &job.scheduler, options->command);
+	int rc = prepare_environment(&job);
+	if (rc == 0)
+		rc = supervise(&config, &outcome);
+	if (rc < 0 || outcome.start_error != 0)
+		log_error("cannot run %s: %s", ESCAPED(config.program),
+			  strerror(rc < 0 ? -rc : outcome.start_error));
+	return rc < 0 ? W_EXITCODE(EXIT_CANNOT_RUN, 0) : report_outcome(&job, &outcome);
 }
 
 int main(int argc, char *argv[])
 {
-	struct arguments arguments = {
-		.job = { .evict = evict_options_default(), .rank = NOT_GIVEN, .size = NOT_GIVEN },
-	};
+	static struct evict_options options;
 
 	int rc = prepend_arguments(&argc, &argv);
 	if (rc < 0)
 		log_error("cannot read %s: %s", PREPEND_VARIABLE, record_strerror(rc));
-	if (rc < 0 || parse_arguments(&arguments, argc, argv) < 0)
-		return EXIT_USAGE;
-	if (arguments.status_dir)
-		return inspect_status(arguments.status_dir, arguments.job.name, arguments.format);
-	if (arguments.request_dir)
-		return inspect_request(arguments.request_dir, arguments.job.name);
-	command_exit_like(job_supervise(&arguments.job, argv + optind));
+	if (rc < 0 || evict_options_parse(&options, PROGRAM_EVICT, argc, argv) < 0)
+		return EXIT_BAD_OPTIONS;
+	if (evict_options_print_info(&options, PROGRAM_EVICT))
+		return EXIT_SUCCESS;
+	if (options.status_dir)
+		return gangs_print(options.status_dir, options.job, options.json ? GANGS_AS_JSON : GANGS_AS_TABLE);
+	if (options.request_dir)
+		return gangs_evict(options.request_dir, options.job);
+	command_exit_like(run_command(&options));
 }

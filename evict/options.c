@@ -1,44 +1,109 @@
 #include "evict/options.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <limits.h>
 #include <string.h>
 
+#include "evict/gang/lockdir.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/units.h"
 
 enum {
-	DEFAULT_EVICTED_EXIT = 85,
-	DEFAULT_MAX_RESTARTS = 5,
-	DEFAULT_HEARTBEAT_TIMEOUT_MS = 60 * 1000,
-	DEFAULT_START_TIMEOUT_MS = 120 * 1000,
+	BOTH = PROGRAM_EVICT | PROGRAM_MPIRUN,
 	EXIT_CODE_MAX = 255,
+	RANKS_PER_SLOT_MAX = 1000,
+	HELP_COLUMN = 33,
+	/* What getopt_long() returns for a word that is no option, and for the first row. */
+	PLAIN_WORD = 1,
+	FIRST_ROW = 256,
 };
 
 #define LONGEST_DURATION_MS (INT64_C(3650) * 24 * 3600 * 1000)
 
-const char evict_options_help[] =
-	"      --on SIG,...               signals that evict (default TERM)\n"
-	"      --signal SIG               the checkpoint signal (default USR1)\n"
-	"      --target auto|child|group  who gets it (default auto)\n"
-	"      --checkpoint-command CMD   run CMD with sh instead of sending the signal\n"
-	"      --shield-term              keep SIGTERM off the application\n"
-	"      --all-signalled            the scheduler signals every descendant itself\n"
-	"      --checkpoint-file PATH     the save is done when PATH is written (%r: rank)\n"
-	"      --checkpoint-exit CODE     only CODE means saved, and 0 means finished\n"
-	"      --checkpoint-timeout DURATION\n"
-	"                                 time to save (default: what the scheduler allows)\n"
-	"      --time-allowed DURATION    from the scheduler's SIGTERM to its SIGKILL\n"
-	"      --max-restarts N           fail after N attempts in a row with no confirmed\n"
-	"                                 save (default 5; 0 for no limit)\n"
-	"      --lock-dir DIR             a shared folder, where the job's tasks meet\n"
-	"      --heartbeat-timeout DURATION\n"
-	"                                 silence after which a task is lost (default 60s)\n"
-	"      --start-timeout DURATION   time for all tasks to start (default 120s)\n";
+enum option_type {
+	OPTION_FLAG,
+	OPTION_TEXT,
+	OPTION_TEXT_OR_EMPTY,
+	OPTION_LIST,   /* may be repeated */
+	OPTION_CHOICE, /* an enum, whose words are those of the value's name */
+	OPTION_NUMBER,
+	OPTION_DURATION,
+	OPTION_SIGNAL,
+	OPTION_SIGNAL_SET,
+};
 
-struct evict_options evict_options_default(void)
+struct option_row {
+	unsigned int programs;
+	const char *name;
+	const char *value_name;
+	const char *help; /* NULL leaves the option out of --help */
+	enum option_type type;
+	size_t offset;
+	int min;
+	int max;
+	char letter;
+};
+
+#define INTO(field, kind) .type = OPTION_##kind, .offset = offsetof(struct evict_options, field)
+
+/* In the order of --help. */
+static const struct option_row rows[] = {
+	{ PROGRAM_MPIRUN, "verbose", NULL, "say what is being done, on standard output", INTO(verbose, FLAG), .letter = 'v' },
+	{ PROGRAM_MPIRUN, "debug", NULL, "say more", INTO(debug, FLAG), .letter = 'd' },
+	{ PROGRAM_MPIRUN, "stdout", "FILE", "append mpirun's standard output to FILE", INTO(stdout_path, TEXT_OR_EMPTY), .letter = 's' },
+	{ PROGRAM_MPIRUN, "stderr", "FILE", "append mpirun's standard error to FILE", INTO(stderr_path, TEXT_OR_EMPTY), .letter = 'e' },
+	{ PROGRAM_MPIRUN, "ld-libs", "PATH", "put PATH before every rank's LD_LIBRARY_PATH", INTO(libraries, TEXT_OR_EMPTY), .letter = 'l' },
+	{ PROGRAM_MPIRUN, "keep-logs", NULL, "at exit, copy *out and *err to a dated folder", INTO(keep_logs, FLAG), .letter = 'k' },
+	{ PROGRAM_MPIRUN, "mpirun-arg", "WORD", "pass one word to mpirun; may be repeated", INTO(mpirun_arguments, LIST) },
+	{ PROGRAM_MPIRUN, "ranks-per-slot", "N", "run N ranks in each slot (default 1)", INTO(ranks_per_slot, NUMBER), .min = 1, .max = RANKS_PER_SLOT_MAX },
+	{ PROGRAM_MPIRUN, "signal-ranks", "all|one", "which ranks get the signal (default all)", INTO(signal_ranks, CHOICE) },
+
+	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET) },
+	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time", INTO(before_limit_ms, DURATION) },
+	{ PROGRAM_MPIRUN, "before-limit", "DURATION", NULL, INTO(before_limit_ms, DURATION) },
+	{ BOTH, "signal", "SIG", "the checkpoint signal (default USR1)", INTO(signal, SIGNAL) },
+	{ BOTH, "target", "auto|child|group", "who gets it (default auto)", INTO(target, CHOICE) },
+	{ BOTH, "checkpoint-command", "CMD", "run CMD with sh instead of sending the signal", INTO(checkpoint_command, TEXT) },
+	{ BOTH, "shield-term", NULL, "keep SIGTERM off the application", INTO(shield_term, FLAG) },
+	{ BOTH, "all-signalled", NULL, "the scheduler signals every descendant itself", INTO(all_signalled, FLAG) },
+	{ BOTH, "checkpoint-file", "PATH", "the save is done when PATH is written (%r: rank)", INTO(checkpoint_file, TEXT) },
+	{ BOTH, "checkpoint-exit", "CODE", "only CODE means saved, and 0 means finished", INTO(checkpoint_exit, NUMBER), .min = 1, .max = EXIT_CODE_MAX },
+	{ BOTH, "checkpoint-timeout", "DURATION", "time to save (default: what the scheduler allows)", INTO(checkpoint_timeout_ms, DURATION) },
+	{ BOTH, "time-allowed", "DURATION", "from the scheduler's SIGTERM to its SIGKILL", INTO(time_allowed_ms, DURATION) },
+	{ PROGRAM_EVICT, "evicted-exit", "CODE", "exit code after an eviction (default 85)", INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
+	{ PROGRAM_MPIRUN, "evicted-exit", "CODE", "exit code after an eviction (default 143)", INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
+	{ BOTH, "max-restarts", "N", "fail after N attempts in a row with no confirmed\nsave (default 5; 0 for no limit)", INTO(max_restarts, NUMBER), .max = INT_MAX },
+	{ BOTH, "lock-dir", "DIR", "a shared folder, where the job's tasks meet", INTO(lock_dir, TEXT) },
+	{ BOTH, "heartbeat-timeout", "DURATION", "silence after which a task is lost (default 60s)", INTO(heartbeat_timeout_ms, DURATION) },
+	{ BOTH, "start-timeout", "DURATION", "time for all tasks to start (default 120s)", INTO(start_timeout_ms, DURATION) },
+
+	{ PROGRAM_EVICT, "job", "NAME", "the job's name (default: the scheduler's)", INTO(job, TEXT_OR_EMPTY) },
+	{ PROGRAM_EVICT, "rank", "N", "this task's number (default: the launcher's)", INTO(rank, NUMBER), .max = GANG_SIZE_MAX - 1 },
+	{ PROGRAM_EVICT, "size", "N", "the number of tasks (default: the launcher's)", INTO(size, NUMBER), .min = 1, .max = GANG_SIZE_MAX },
+	{ PROGRAM_EVICT, "outer-batch", NULL, "look for the batch script's gang in DIR", INTO(outer_batch, FLAG) },
+	{ PROGRAM_EVICT, "status", "DIR", "print the members of the gangs in DIR", INTO(status_dir, TEXT_OR_EMPTY) },
+	{ PROGRAM_EVICT, "json", NULL, "print them as JSON, a line for each gang", INTO(json, FLAG) },
+	{ PROGRAM_EVICT, "request", "DIR", "evict the job in DIR", INTO(request_dir, TEXT_OR_EMPTY) },
+
+	{ BOTH, "help", NULL, "print this help", INTO(help, FLAG), .letter = 'h' },
+	{ BOTH, "version", NULL, "print the version", INTO(version, FLAG) },
+};
+
+static const char *const usage[] = {
+	[PROGRAM_EVICT] = "Usage: tidynode-evict [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+			  "       tidynode-evict --status DIR [--job NAME] [--json]\n"
+			  "       tidynode-evict --request DIR [--job NAME]\n"
+			  "Run COMMAND, and turn an eviction into one checkpoint and a rerun.\n",
+	[PROGRAM_MPIRUN] =
+		"Usage: tidynode-mpirun [OPTION]... EXECUTABLE [-- ARGUMENT...]\n"
+		"Run an MPI program over the slots of an HTCondor job in the parallel universe, and\n"
+		"turn an eviction into one checkpoint. CONDOR_MPI_PATH names the MPI installation.\n",
+};
+
+struct evict_options evict_options_default(enum evict_program program)
 {
 	struct evict_options options = {
 		.signal = SIGUSR1,
@@ -46,10 +111,14 @@ struct evict_options evict_options_default(void)
 		.checkpoint_timeout_ms = NOT_GIVEN,
 		.time_allowed_ms = NOT_GIVEN,
 		.before_limit_ms = NOT_GIVEN,
-		.evicted_exit = DEFAULT_EVICTED_EXIT,
-		.max_restarts = DEFAULT_MAX_RESTARTS,
-		.heartbeat_timeout_ms = DEFAULT_HEARTBEAT_TIMEOUT_MS,
-		.start_timeout_ms = DEFAULT_START_TIMEOUT_MS,
+		.evicted_exit = program == PROGRAM_MPIRUN ? EXIT_MPIRUN_EVICTED : 85,
+		.max_restarts = 5,
+		.lock_dir = program == PROGRAM_MPIRUN ? "." : NULL,
+		.heartbeat_timeout_ms = 60 * 1000,
+		.start_timeout_ms = 120 * 1000,
+		.rank = NOT_GIVEN,
+		.size = NOT_GIVEN,
+		.ranks_per_slot = 1,
 	};
 
 	(void)sigemptyset(&options.on);
@@ -57,133 +126,238 @@ struct evict_options evict_options_default(void)
 	return options;
 }
 
-static int refuse(const char *name, const char *value, const char *wanted)
+static void print_row(const struct option_row *row)
 {
-	log_error("--%s: '%s' is not %s", name, ESCAPED(value), wanted);
+	int column = printf("  %-3s --%s %s", row->letter ? TEXT("-%c,", row->letter) : "",
+			    row->name, row->value_name ?: "");
+
+	if (column >= HELP_COLUMN) {
+		putchar('\n');
+		column = 0;
+	}
+	for (const char *line = row->help; *line; column = 0) {
+		int length = (int)strcspn(line, "\n");
+		printf("%*s%.*s\n", HELP_COLUMN - column, "", length, line);
+		line += length + (line[length] == '\n');
+	}
+}
+
+bool evict_options_print_info(const struct evict_options *options, enum evict_program program)
+{
+	const char *name = program == PROGRAM_MPIRUN ? "tidynode-mpirun" : "tidynode-evict";
+
+	if (options->version)
+		printf("%s %s\n", name, TIDYNODE_VERSION);
+	if (!options->help)
+		return options->version;
+
+	printf("%s\nOptions:\n", usage[program]);
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if ((rows[i].programs & program) && rows[i].help)
+			print_row(&rows[i]);
+	printf("\nSee %s(1).\n", name);
+	return true;
+}
+
+static int refuse(const struct option_row *row, const char *value, const char *wanted)
+{
+	log_error("--%s: '%s' is not %s", row->name, ESCAPED(value), wanted);
 	return -EINVAL;
 }
 
-int evict_option_number(const char *name, const char *value, int min, int max, int *number)
+static int parse_number(const struct option_row *row, const char *value, int *number)
 {
-	char wanted[64];
 	int64_t parsed;
 
-	if (number_parse(value, min, max, &parsed) == 0) {
-		*number = (int)parsed;
-		return 0;
-	}
-	(void)text_format(wanted, sizeof(wanted), "a whole number from %d to %d", min, max);
-	return refuse(name, value, wanted);
-}
-
-static int take_duration(const char *name, const char *value, int64_t *duration_ms)
-{
-	if (duration_parse(value, duration_ms) < 0 || *duration_ms <= 0 ||
-	    *duration_ms > LONGEST_DURATION_MS)
-		return refuse(name, value, "a duration above zero, such as 90s, 5m or 1:30:00");
+	if (number_parse(value, row->min, row->max, &parsed) < 0)
+		return refuse(row, value, TEXT("a whole number from %d to %d", row->min, row->max));
+	*number = (int)parsed;
 	return 0;
 }
 
-static int take_signal(const char *name, const char *value, int *number)
+static int parse_duration(const struct option_row *row, const char *value, int64_t *duration_ms)
+{
+	if (duration_parse(value, duration_ms) < 0 || *duration_ms <= 0 ||
+	    *duration_ms > LONGEST_DURATION_MS)
+		return refuse(row, value, "a duration above zero, such as 90s, 5m or 1:30:00");
+	return 0;
+}
+
+static int parse_signal(const struct option_row *row, const char *value, int *number)
 {
 	sigset_t set = { 0 };
 
 	*number = signal_parse(value);
 	if (*number <= 0 || sigaddset(&set, *number) < 0)
-		return refuse(name, value, "a signal, such as USR1");
+		return refuse(row, value, "a signal, such as USR1");
 	if (*number == SIGKILL || *number == SIGSTOP || *number == SIGCHLD || *number == SIGCONT)
-		return refuse(name, value, "a signal that can stand for an eviction");
+		return refuse(row, value, "a signal that can stand for an eviction");
 	return 0;
 }
 
-static int take_signals(const char *name, const char *value, sigset_t *set)
+static int parse_signal_set(const struct option_row *row, const char *value, sigset_t *set)
 {
 	auto_free char *list = strdup(value);
 
 	(void)sigemptyset(set);
 	for (char *rest = list; rest;) {
 		int number;
-		if (take_signal(name, text_trim(strsep(&rest, ",")), &number) < 0)
+		if (parse_signal(row, text_trim(strsep(&rest, ",")), &number) < 0)
 			return -EINVAL;
 		(void)sigaddset(set, number);
 	}
-	return list ? 0 : refuse(name, value, "a list that fits in memory");
+	return list ? 0 : refuse(row, value, "a list that fits in memory");
 }
 
-static int take_target(const char *name, const char *value, enum target_mode *target)
+static int parse_choice(const struct option_row *row, const char *value, int *choice)
 {
-	static const char *const modes[] = { "auto", "child", "group" };
+	char *words = TEXT("%s", row->value_name);
 
-	for (*target = TARGET_AUTO; *target <= TARGET_GROUP; ++*target)
-		if (strcasecmp(value, modes[*target]) == 0)
+	for (*choice = 0; words; ++*choice)
+		if (strcasecmp(value, strsep(&words, "|")) == 0)
 			return 0;
-	return refuse(name, value, "auto, child or group");
+	return refuse(row, value, TEXT("one of %s", row->value_name));
 }
 
-static int take_text(const char *name, const char *value, const char **text)
+/* LIST has room for every word of the command line. */
+static void append(char **list, char *word)
 {
-	*text = value;
-	return value[0] ? 0 : refuse(name, value, "allowed: the value is empty");
+	while (*list)
+		list++;
+	*list = word;
 }
 
-int evict_option_parse(struct evict_options *options, int option, const char *value)
+static int store(struct evict_options *options, const struct option_row *row, char *value)
 {
-	static const struct option table[] = { EVICT_LONG_OPTIONS };
+	void *field = (char *)options + row->offset;
 
-	if (option < EVICT_OPTION_ON || option >= EVICT_OPTION_END)
-		return -EINVAL;
-
-	const char *name = table[option - EVICT_OPTION_ON].name;
-	switch (option) {
-	case EVICT_OPTION_ON:
-		return take_signals(name, value, &options->on);
-	case EVICT_OPTION_SIGNAL:
-		return take_signal(name, value, &options->signal);
-	case EVICT_OPTION_TARGET:
-		return take_target(name, value, &options->target);
-	case EVICT_OPTION_SHIELD_TERM:
-		options->shield_term = true;
+	switch (row->type) {
+	case OPTION_FLAG:
+		*(bool *)field = true;
 		return 0;
-	case EVICT_OPTION_ALL_SIGNALLED:
-		options->all_signalled = true;
+	case OPTION_TEXT:
+	case OPTION_TEXT_OR_EMPTY:
+		*(const char **)field = value;
+		if (row->type == OPTION_TEXT && !value[0])
+			return refuse(row, value, "allowed: the value is empty");
 		return 0;
-	case EVICT_OPTION_CHECKPOINT_COMMAND:
-		return take_text(name, value, &options->checkpoint_command);
-	case EVICT_OPTION_CHECKPOINT_FILE:
-		return take_text(name, value, &options->checkpoint_file);
-	case EVICT_OPTION_CHECKPOINT_EXIT:
-		return evict_option_number(name, value, 1, EXIT_CODE_MAX,
-					   &options->checkpoint_exit);
-	case EVICT_OPTION_CHECKPOINT_TIMEOUT:
-		return take_duration(name, value, &options->checkpoint_timeout_ms);
-	case EVICT_OPTION_TIME_ALLOWED:
-		return take_duration(name, value, &options->time_allowed_ms);
-	case EVICT_OPTION_BEFORE_LIMIT:
-		return take_duration(name, value, &options->before_limit_ms);
-	case EVICT_OPTION_EVICTED_EXIT:
-		return evict_option_number(name, value, 0, EXIT_CODE_MAX, &options->evicted_exit);
-	case EVICT_OPTION_MAX_RESTARTS:
-		return evict_option_number(name, value, 0, INT_MAX, &options->max_restarts);
-	case EVICT_OPTION_LOCK_DIR:
-		return take_text(name, value, &options->lock_dir);
-	case EVICT_OPTION_HEARTBEAT_TIMEOUT:
-		return take_duration(name, value, &options->heartbeat_timeout_ms);
-	default:
-		return take_duration(name, value, &options->start_timeout_ms);
+	case OPTION_LIST:
+		append(*(char ***)field, value);
+		return 0;
+	case OPTION_CHOICE:
+		return parse_choice(row, value, field);
+	case OPTION_NUMBER:
+		return parse_number(row, value, field);
+	case OPTION_DURATION:
+		return parse_duration(row, value, field);
+	case OPTION_SIGNAL:
+		return parse_signal(row, value, field);
+	case OPTION_SIGNAL_SET:
+		return parse_signal_set(row, value, field);
+	}
+	return -EINVAL;
+}
+
+struct getopt_tables {
+	char letters[2 * ARRAY_SIZE(rows)];
+	struct option names[ARRAY_SIZE(rows) + 1];
+};
+
+/*
+ * The options of tidynode-evict end at the command. Those of tidynode-mpirun may follow the
+ * executable, and it words its own errors.
+ */
+static void fill_getopt_tables(struct getopt_tables *tables, enum evict_program program)
+{
+	struct option *next = tables->names;
+
+	(void)text_copy(tables->letters, sizeof(tables->letters), program == PROGRAM_EVICT ? "+" : "-:");
+	for (int i = 0; i < (int)ARRAY_SIZE(rows); i++) {
+		const struct option_row *row = &rows[i];
+		bool has_value = row->type != OPTION_FLAG;
+
+		if (!(row->programs & program))
+			continue;
+		*next++ = (struct option){ row->name, has_value, NULL, FIRST_ROW + i };
+		if (row->letter)
+			(void)text_append(tables->letters, sizeof(tables->letters), "%c%s",
+					  row->letter, has_value ? ":" : "");
 	}
 }
 
-int evict_options_check(const struct evict_options *options)
+/* The row for what getopt_long() has returned, or NULL if that is an error. */
+static const struct option_row *find_row(int found)
 {
-	if (options->shield_term && options->signal == SIGTERM && !options->checkpoint_command) {
-		log_error(
-			"--shield-term would keep the checkpoint signal, SIGTERM, off the application");
-		return -EINVAL;
+	for (int i = 0; i < (int)ARRAY_SIZE(rows); i++)
+		if (found == FIRST_ROW + i || found == rows[i].letter)
+			return &rows[i];
+	return NULL;
+}
+
+static int read_words(struct evict_options *options, enum evict_program program, int argc,
+		      char **argv)
+{
+	struct getopt_tables tables = { 0 };
+
+	fill_getopt_tables(&tables, program);
+	optind = 0;
+	while (!options->help && !options->version) {
+		const char *word = argv[optind ?: 1];
+		int found = getopt_long(argc, argv, tables.letters, tables.names, NULL);
+		const struct option_row *row = find_row(found);
+
+		if (found < 0)
+			break;
+		if (found == ':')
+			log_error("%s needs a value", ESCAPED(word));
+		if (found == '?' && program == PROGRAM_MPIRUN)
+			log_error("unknown option %s; the program's own go after --", ESCAPED(word));
+		if (found == PLAIN_WORD)
+			append(options->command, optarg);
+		else if (!row || store(options, row, optarg) < 0)
+			return -EINVAL;
 	}
-	if (options->evicted_exit == EXIT_UNSAVED) {
-		log_error("--evicted-exit: %d is the code for a job that is not to be rerun",
-			  EXIT_UNSAVED);
-		return -EINVAL;
-	}
+	while (optind < argc)
+		append(options->command, argv[optind++]);
 	return 0;
+}
+
+static int validate(const struct evict_options *options, enum evict_program program)
+{
+	int modes = !!options->status_dir + !!options->request_dir + !!options->command[0];
+
+	if (modes == 0)
+		log_error("%s; see --help", program == PROGRAM_EVICT ? "no command to run" : "no executable is named");
+	else if (modes > 1)
+		log_error("give only one of --status, --request and a command");
+	else if (options->json && !options->status_dir)
+		log_error("--json goes with --status");
+	else if (options->shield_term && options->signal == SIGTERM && !options->checkpoint_command)
+		log_error("--shield-term would keep the checkpoint signal, SIGTERM, off the application");
+	else if (options->evicted_exit == EXIT_UNSAVED)
+		log_error("--evicted-exit: %d is the code for a job that is not to be rerun", EXIT_UNSAVED);
+	else
+		return 0;
+	return -EINVAL;
+}
+
+int evict_options_parse(struct evict_options *options, enum evict_program program, int argc,
+			char **argv)
+{
+	*options = evict_options_default(program);
+	options->command = calloc((size_t)argc + 1, sizeof(char *));
+	options->mpirun_arguments = calloc((size_t)argc + 1, sizeof(char *));
+	if (!options->command || !options->mpirun_arguments) {
+		log_error("out of memory");
+		return -ENOMEM;
+	}
+
+	int rc = read_words(options, program, argc, argv);
+	return rc < 0 || options->help || options->version ? rc : validate(options, program);
+}
+
+void evict_options_free(struct evict_options *options)
+{
+	free(options->command);
+	free(options->mpirun_arguments);
 }

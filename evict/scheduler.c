@@ -1,25 +1,41 @@
 #include "evict/scheduler.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
-#include "evict/allowance.h"
 #include "evict/classad.h"
-#include "evict/digest.h"
-#include "evict/family.h"
+#include "evict/eviction.h"
+#include "evict/proctree.h"
+#include "slurm/conf.h"
 #include "sys/file.h"
+#include "sys/log.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
 
 enum {
-	DIGEST_TEXT_BYTES = sizeof("-ffffffff"),
+	HASH_TEXT_BYTES = sizeof("-ffffffff"),
 	GLOBAL_ID_MAX = 512,
 	PROC_FILE_MAX_BYTES = 16 << 20,
+	/* The schedulers' defaults. */
+	SLURM_KILL_WAIT_S = 30,
+	HTCONDOR_KILLING_TIMEOUT_S = 30,
+	HTCONDOR_VACATE_TIME_S = 600,
+	PBS_KILL_DELAY_MS = 10 * 1000,
+	UNSCHEDULED_TIMEOUT_MS = 55 * 60 * 1000,
+	/*
+	 * The margin is the part of the kill wait that is kept for killing what is left, leaving
+	 * the gang and exiting.
+	 */
+	MARGIN_SHARE = 10,
+	MARGIN_MIN_MS = 1500,
+	MARGIN_MAX_MS = 10000,
 };
 
 /*
@@ -67,7 +83,7 @@ static struct slurm_task find_slurm_task(void)
 	struct slurm_task task = { 0 };
 	pid_t pid = (pid_t)number_in("SLURM_TASK_PID", INT_MAX);
 
-	if (pid > 0 && (pid == getpid() || family_is_ancestor(pid))) {
+	if (pid > 0 && (pid == getpid() || pid_is_ancestor(pid))) {
 		ssize_t length = load_proc_file(pid, "environ", &task.environment);
 		task.pid = length > 0 ? pid : 0;
 		task.length = (size_t)MAX(length, 0);
@@ -95,17 +111,16 @@ static bool is_unchanged_since(const struct slurm_task *task, const char *name)
 static bool is_batch_script(const struct slurm_task *task)
 {
 	struct proc_status status;
-	auto_close int fd = proc_open(task->pid);
-
-	return (fd >= 0 && proc_status_read(fd, &status) == 0 &&
+	
+	return (pid_read_status(task->pid, &status) &&
 		proc_file_contains(status.parent, "cmdline", ".batch")) ||
 	       (variable("SLURM_TASK_PID") &&
 		proc_file_contains(getpid(), "cgroup", "/step_batch"));
 }
 
-void scheduler_name(char *name, size_t size, const char *text)
+void scheduler_safe_name(char *name, size_t size, const char *text)
 {
-	bool changed = text_copy(name, size - DIGEST_TEXT_BYTES, text) < 0;
+	bool changed = text_copy(name, size - HASH_TEXT_BYTES, text) < 0;
 
 	for (char *at = name; *at; at++) {
 		if (!isalnum((unsigned char)*at) && !strchr("._-", *at)) {
@@ -115,7 +130,7 @@ void scheduler_name(char *name, size_t size, const char *text)
 	}
 	if (changed)
 		(void)text_append(name, size, "-%08" PRIx32,
-				  digest(DIGEST_START, text, strlen(text)));
+				  fnv1a(FNV1A_START, text, strlen(text)));
 }
 
 static void name_job(struct scheduler *scheduler, const char *first, const char *second)
@@ -123,18 +138,27 @@ static void name_job(struct scheduler *scheduler, const char *first, const char 
 	char text[2 * GLOBAL_ID_MAX];
 
 	(void)text_format(text, sizeof(text), "%s-%s", first, second);
-	scheduler_name(scheduler->job, sizeof(scheduler->job), text);
+	scheduler_safe_name(scheduler->job, sizeof(scheduler->job), text);
 }
 
 static bool parent_is_stepd(void)
 {
 	struct proc_status parent;
-	auto_close int fd = proc_open(getppid());
 
-	/* With hidepid a process cannot see root's, and it would see a shell of its own user. */
-	if (fd < 0 || proc_status_read(fd, &parent) < 0)
-		return true;
-	return text_after(parent.name, "slurmstepd") != NULL;
+	/* A parent that hidepid hides is another user's, so it is not the job's shell. */
+	return !pid_read_status(getppid(), &parent) || text_after(parent.name, "slurmstepd");
+}
+
+static int64_t slurm_kill_wait_ms(void)
+{
+	auto_slurmconf struct slurmconf conf = { 0 };
+	int64_t seconds;
+
+	/* An include that the user cannot read does not spoil what was read before it. */
+	(void)slurmconf_load(&conf, slurmconf_locate());
+	if (number_parse(slurmconf_get(&conf, "KillWait") ?: "", 0, UINT16_MAX, &seconds) < 0)
+		seconds = SLURM_KILL_WAIT_S;
+	return seconds * 1000;
 }
 
 static void read_slurm(struct scheduler *scheduler)
@@ -145,9 +169,9 @@ static void read_slurm(struct scheduler *scheduler)
 
 	scheduler->kind = SCHEDULER_SLURM;
 	name_job(scheduler, "slurm", variable("SLURM_JOB_ID"));
-	scheduler_name(scheduler->step, sizeof(scheduler->step), numbered ? step : "batch");
+	scheduler_safe_name(scheduler->step, sizeof(scheduler->step), numbered ? step : BATCH_STEP);
 	scheduler->restarts = (int)MAX(number_in("SLURM_RESTART_COUNT", INT_MAX), 0);
-	scheduler->allowed_ms = allowance_of_slurm();
+	scheduler->kill_wait_ms = slurm_kill_wait_ms();
 	scheduler->start_s = number_in("SLURM_JOB_START_TIME", UINT32_MAX);
 	scheduler->end_s = number_in("SLURM_JOB_END_TIME", UINT32_MAX);
 	scheduler->under_stepd = parent_is_stepd();
@@ -183,6 +207,26 @@ static bool is_working_folder(const char *path)
 	return path && here && strcmp(path, here) == 0;
 }
 
+static int64_t seconds_in(const char *ad, const char *name, int64_t otherwise)
+{
+	int64_t seconds;
+
+	return classad_number(ad, name, &seconds) == 0 ? MIN(seconds, INT_MAX) : otherwise;
+}
+
+static int64_t htcondor_kill_wait_ms(const char *job_ad, bool parallel)
+{
+	auto_free char *machine_ad = classad_load("_CONDOR_MACHINE_AD");
+
+	/* condor_vacate_job and condor_hold give a parallel job KILLING_TIMEOUT, not its vacate time. */
+	if (parallel)
+		return seconds_in(machine_ad, "KILLING_TIMEOUT", HTCONDOR_KILLING_TIMEOUT_S) * 1000;
+
+	int64_t machine_s = seconds_in(machine_ad, "MachineMaxVacateTime", HTCONDOR_VACATE_TIME_S);
+	int64_t job_s = seconds_in(job_ad, "JobMaxVacateTime", machine_s);
+	return MIN(machine_s, job_s) * 1000;
+}
+
 static void read_htcondor(struct scheduler *scheduler)
 {
 	auto_free char *job_ad = classad_load("_CONDOR_JOB_AD");
@@ -191,16 +235,16 @@ static void read_htcondor(struct scheduler *scheduler)
 
 	scheduler->kind = SCHEDULER_HTCONDOR;
 	name_htcondor_job(scheduler, job_ad, parallel);
-	/* Of a parallel job's ads, only those with the shadow's count are kept up to date. */
+	/* In the ads of a parallel job, only NumShadowStarts is kept up to date. */
 	if (classad_number(job_ad, "NumShadowStarts", &starts) == 0 && starts > 0)
 		scheduler->restarts = (int)MIN(starts - 1, INT_MAX);
 	else if (!parallel && classad_number(job_ad, "NumJobStarts", &starts) == 0)
 		scheduler->restarts = (int)MIN(starts, INT_MAX);
-	scheduler->allowed_ms = parallel ? allowance_of_parallel_job() : allowance_of_job(job_ad);
+	scheduler->kill_wait_ms = htcondor_kill_wait_ms(job_ad, parallel);
 	scheduler->in_a_sandbox = is_working_folder(variable("_CONDOR_SCRATCH_DIR"));
 }
 
-static bool take_place(struct scheduler *scheduler, const char *rank, const char *size)
+static bool read_rank(struct scheduler *scheduler, const char *rank, const char *size)
 {
 	if (number_in(rank, INT_MAX) == NOT_GIVEN || number_in(size, INT_MAX) == NOT_GIVEN)
 		return false;
@@ -214,7 +258,7 @@ static bool take_place(struct scheduler *scheduler, const char *rank, const char
  * get. So each launcher is known by something else too: Open MPI gives each launch a namespace, and
  * MPICH's Hydra gives each rank a session.
  */
-static bool read_mpi_place(struct scheduler *scheduler, const struct slurm_task *task)
+static bool read_mpi_rank(struct scheduler *scheduler, const struct slurm_task *task)
 {
 	bool open_mpi_is_leftover = is_unchanged_since(task, "OMPI_COMM_WORLD_RANK") &&
 				    is_unchanged_since(task, "PMIX_NAMESPACE");
@@ -222,24 +266,24 @@ static bool read_mpi_place(struct scheduler *scheduler, const struct slurm_task 
 		is_unchanged_since(task, "PMI_RANK") && getsid(task->pid) == getsid(0);
 
 	if (!open_mpi_is_leftover &&
-	    take_place(scheduler, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) {
+	    read_rank(scheduler, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) {
 		const char *launch = variable("PMIX_NAMESPACE");
-		scheduler_name(scheduler->step, sizeof(scheduler->step), launch ? launch : "mpi");
+		scheduler_safe_name(scheduler->step, sizeof(scheduler->step), launch ? launch : "mpi");
 		return true;
 	}
-	return !pmi_is_leftover && take_place(scheduler, "PMI_RANK", "PMI_SIZE");
+	return !pmi_is_leftover && read_rank(scheduler, "PMI_RANK", "PMI_SIZE");
 }
 
 /* A batch script has SLURM_PROCID and SLURM_NTASKS too, but it runs alone. */
-static void read_slurm_place(struct scheduler *scheduler, const struct slurm_task *task)
+static void read_slurm_rank(struct scheduler *scheduler, const struct slurm_task *task)
 {
 	bool step_is_of_another_job = task->pid != 0 && !is_unchanged_since(task, "SLURM_JOB_ID");
 
 	if (number_in("SLURM_STEP_ID", INT_MAX) == NOT_GIVEN || step_is_of_another_job ||
 	    is_batch_script(task))
-		(void)text_copy(scheduler->step, sizeof(scheduler->step), "batch");
-	else if (!take_place(scheduler, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
-		(void)take_place(scheduler, "SLURM_PROCID", "SLURM_NTASKS");
+		(void)text_copy(scheduler->step, sizeof(scheduler->step), BATCH_STEP);
+	else if (!read_rank(scheduler, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+		(void)read_rank(scheduler, "SLURM_PROCID", "SLURM_NTASKS");
 }
 
 /* HTCondor's pilots run inside Slurm jobs, and HTCondor jobs may submit Slurm jobs. */
@@ -257,7 +301,7 @@ void scheduler_read(struct scheduler *scheduler)
 	*scheduler = (struct scheduler){ .rank = NOT_GIVEN,
 					 .size = NOT_GIVEN,
 					 .restarts = NOT_GIVEN,
-					 .allowed_ms = NOT_GIVEN,
+					 .kill_wait_ms = NOT_GIVEN,
 					 .start_s = NOT_GIVEN,
 					 .end_s = NOT_GIVEN };
 
@@ -268,15 +312,63 @@ void scheduler_read(struct scheduler *scheduler)
 	} else if (variable("PBS_JOBID")) {
 		scheduler->kind = SCHEDULER_PBS;
 		name_job(scheduler, "pbs", variable("PBS_JOBID"));
-		scheduler->allowed_ms = PBS_KILL_DELAY_MS;
+		scheduler->kill_wait_ms = PBS_KILL_DELAY_MS;
 	}
 
 	/* The innermost launcher counts: mpirun's ranks inherit the variables of the job too. */
-	if (!read_mpi_place(scheduler, &task)) {
+	if (!read_mpi_rank(scheduler, &task)) {
 		if (scheduler->kind == SCHEDULER_SLURM)
-			read_slurm_place(scheduler, &task);
+			read_slurm_rank(scheduler, &task);
 		else if (scheduler->kind == SCHEDULER_HTCONDOR)
-			(void)take_place(scheduler, "_CONDOR_PROCNO", "_CONDOR_NPROCS");
+			(void)read_rank(scheduler, "_CONDOR_PROCNO", "_CONDOR_NPROCS");
 	}
 	free(task.environment);
+}
+
+static int64_t timeout_within(int64_t kill_wait_ms)
+{
+	if (kill_wait_ms == NOT_GIVEN)
+		return UNSCHEDULED_TIMEOUT_MS;
+
+	int64_t margin_ms = MAX(MARGIN_MIN_MS, MIN(kill_wait_ms / MARGIN_SHARE, MARGIN_MAX_MS));
+	return MAX(kill_wait_ms - margin_ms, kill_wait_ms / 2);
+}
+
+static int check_limit(int64_t before_ms, const struct scheduler *scheduler)
+{
+	if (scheduler->end_s == NOT_GIVEN) {
+		log_error(
+			"--before-limit: the job's end time is not known: SLURM_JOB_END_TIME, which "
+			"Slurm sets from 23.02 on, is missing; use sbatch --signal instead");
+		return -EINVAL;
+	}
+	int64_t length_ms = (scheduler->end_s - scheduler->start_s) * 1000;
+	if (scheduler->start_s != NOT_GIVEN && length_ms <= before_ms) {
+		log_error("--before-limit: %s leaves no time to work in a job of %s",
+			  DURATION_TEXT(before_ms), DURATION_TEXT(MAX(length_ms, 0)));
+		return -EINVAL;
+	}
+	return 0;
+}
+
+int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_options *options,
+		const struct scheduler *scheduler)
+{
+	bool has_timeout = options->checkpoint_timeout_ms != NOT_GIVEN;
+	int64_t kill_wait_ms = options->time_allowed_ms != NOT_GIVEN ? options->time_allowed_ms
+								   : scheduler->kill_wait_ms;
+
+	timing->timeout_ms = has_timeout ? options->checkpoint_timeout_ms : timeout_within(kill_wait_ms);
+	timing->limit_timeout_ms = timing->timeout_ms;
+	timing->limit_in_ms = NOT_GIVEN;
+	if (options->before_limit_ms == NOT_GIVEN)
+		return 0;
+	if (check_limit(options->before_limit_ms, scheduler) < 0)
+		return -EINVAL;
+
+	int64_t left_ms = MAX((scheduler->end_s - time(NULL)) * 1000, 0);
+	timing->limit_in_ms = MAX(left_ms - options->before_limit_ms, 0);
+	if (!has_timeout)
+		timing->limit_timeout_ms += left_ms - timing->limit_in_ms;
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* What the environment says about the job that this process is part of. */
+/* What Slurm, HTCondor or PBS says about this process's job, and the deadlines that follow. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,9 +6,10 @@
 
 #include "evict/options.h"
 
+#define BATCH_STEP "batch"
+
 enum {
-	JOB_NAME_MAX = 96,
-	STEP_NAME_MAX = 48,
+	STEP_NAME_MAX = 48
 };
 
 enum scheduler_kind {
@@ -22,18 +23,28 @@ enum scheduler_kind {
 struct scheduler {
 	enum scheduler_kind kind;
 	char job[JOB_NAME_MAX];	  /* the same in every task and every attempt */
-	char step[STEP_NAME_MAX]; /* tells this launch from the job's others */
+	char step[STEP_NAME_MAX]; /* tells this launch from the job's other launches */
 	int rank;
 	int size;
 	int restarts;
-	int64_t allowed_ms; /* from the scheduler's SIGTERM to its SIGKILL */
-	int64_t start_s;    /* since the epoch */
+	int64_t kill_wait_ms; /* from the scheduler's SIGTERM to its SIGKILL */
+	int64_t start_s;      /* since the epoch */
 	int64_t end_s;
-	bool under_stepd;  /* Slurm signals this very process */
-	bool in_a_sandbox; /* the working folder does not outlive the attempt */
+	bool under_stepd;  /* slurmstepd is the parent, so Slurm signals this very process */
+	bool in_a_sandbox; /* the working folder is removed when the attempt ends */
+};
+
+struct eviction_timing {
+	int64_t timeout_ms;	  /* for a checkpoint */
+	int64_t limit_in_ms;	  /* until --before-limit evicts, or NOT_GIVEN */
+	int64_t limit_timeout_ms; /* for the checkpoint that follows that, if no SIGTERM comes */
 };
 
 void scheduler_read(struct scheduler *scheduler);
 
-/* Copy TEXT with whatever is not safe in a file name replaced; different texts stay different. */
-void scheduler_name(char *name, size_t size, const char *text);
+/* Returns 0, or -EINVAL after logging why --before-limit cannot work. */
+int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_options *options,
+			  const struct scheduler *scheduler);
+
+/* Copy TEXT with whatever is not safe in a file name replaced. Different texts stay different. */
+void scheduler_safe_name(char *name, size_t size, const char *text);

@@ -1,195 +1,441 @@
 #include "evict/supervisor.h"
 
+#include <poll.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
-#include "evict/ask.h"
-#include "evict/news.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 
 enum {
-	OUTER_PATIENCE_MS = 3000,
-	/*
-	 * For the leftovers to die, and again to leave the gang: as a rule, and past the deadline.
-	 */
-	PARTING_MS = 2500,
-	LATE_ENDING_MS = 200,
-	LATE_LEAVING_MS = 900,
+	SPARED_MAX = 16,
+	/* Ticks come quickly just after an eviction, and then slow down. */
+	TICK_MIN_MS = 2,
+	TICK_MAX_MS = 100,
+	TICK_SLOWDOWN = 8,
+	/* A longer wait for a tick means that the job was suspended, not that the folder stalled. */
+	STALL_STEP_MAX_MS = 2 * TICK_MAX_MS,
+	CLOCK_SLACK_MS = 5000,
+	PARENT_TIMEOUT_MS = 3000,
+	/* Killing what is left, and leaving the gang, each get this long, or less past the deadline. */
+	EXIT_STEP_MS = 2500,
+	LATE_KILL_MS = 200,
+	LATE_LEAVE_MS = 900,
 };
 
-static void tell_outer(struct supervisor *supervisor)
-{
-	const struct outer *outer = supervisor->supervision->outer;
+struct supervisor {
+	const struct supervisor_config *config;
+	const struct evict_options *options;
+	struct supervisor_outcome *outcome;
+	struct supervisor_state state;
+	struct saved_signals saved_signals;
+	struct command command;
+	struct checkpoint checkpoint;
+	struct gang gang;
+	pid_t spared[SPARED_MAX]; /* children that are not the command's; ends in 0 */
+	int signal_fd;
+	int64_t now_ms;
+	int64_t limit_ms;      /* when --before-limit evicts */
+	int64_t stalled_ms;    /* how long the gang's folder has not answered in PHASE_LEAVING */
+	int64_t parent_due_ms; /* 0 until the parent is signalled, then when to stop waiting for it */
+	bool interrupted;      /* the user wants out, whatever the gang is doing */
+	bool failure_logged;
+};
 
-	if (!outer || outer->pid == 0 || supervisor->outer_due_ms != 0 ||
-	    !machine_is_evicted(&supervisor->machine) ||
-	    supervisor->gang.view.failure.wait_status != 0)
-		return;
-	(void)kill(outer->pid, outer->signal);
-	supervisor->outer_due_ms = supervisor->now_ms + OUTER_PATIENCE_MS;
+bool supervisor_is_evicted(const struct supervisor_state *state)
+{
+	return state->eviction.reason != EVICTION_NONE;
 }
 
-static void drive_save(struct supervisor *supervisor)
+static void hold(struct supervisor_state *state, enum checkpoint_result result)
 {
-	struct machine *machine = &supervisor->machine;
+	state->phase = PHASE_HOLDING;
+	state->result = result;
+}
 
-	if (news_feed(supervisor, (struct input){ .kind = INPUT_NOTHING }) == ACTION_DELIVER &&
-	    ask_to_save(&supervisor->save, &supervisor->command, &machine->eviction)) {
-		supervisor->outcome->asked = true;
-		(void)news_feed(supervisor, (struct input){ .kind = INPUT_DELIVERED });
+/* A repeated eviction changes nothing, except that it may bring the deadline forward. */
+static void step_eviction(struct supervisor_state *state, const struct supervisor_input *input)
+{
+	int64_t deadline_ms = input->now_ms + MIN(input->timeout_ms, INT64_MAX - input->now_ms);
+
+	if (supervisor_is_evicted(state)) {
+		state->deadline_ms = MIN(state->deadline_ms, deadline_ms);
+		return;
 	}
-	news_reap(supervisor);
-	if (machine->phase != PHASE_SAVING)
-		return;
-
-	enum save_result save =
-		save_look(&supervisor->save, supervisor->now_ms, machine->deadline_ms);
-	if (save != SAVE_NONE)
-		(void)news_feed(supervisor,
-				(struct input){ .kind = INPUT_SAVE_ENDED, .save = save });
+	state->eviction = input->eviction;
+	state->evicted_ms = input->now_ms;
+	state->deadline_ms = deadline_ms;
+	if (state->phase == PHASE_LEAVING)
+		hold(state, state->result ?: CHECKPOINT_FAILED);
+	else
+		state->phase = PHASE_REQUESTING;
 }
 
-/* Returns whether there is anything new in it. */
-static bool update_report(struct supervisor *supervisor)
+/* Only a tick looks at the deadline, so that whatever happened before it is counted first. */
+static void step_tick(struct supervisor_state *state, int64_t now_ms)
 {
-	const struct gang_report last = supervisor->report;
-	struct gang_report *report = &supervisor->report;
-
-	*report = machine_report(&supervisor->machine, supervisor->outcome->wait_status);
-	report->pid = supervisor->command.pid;
-	return report->state != last.state || report->eviction.reason != last.eviction.reason;
+	if (!supervisor_is_evicted(state) || now_ms < state->deadline_ms)
+		return;
+	if (state->phase == PHASE_REQUESTING)
+		state->result = CHECKPOINT_UNHANDLED;
+	else if (state->phase == PHASE_SAVING)
+		state->result = CHECKPOINT_TIMED_OUT;
+	state->phase = PHASE_DONE;
 }
 
-static void consult_gang(struct supervisor *supervisor)
+enum supervisor_phase supervisor_step(struct supervisor_state *state,
+				      const struct supervisor_input *input)
+{
+	enum supervisor_input_kind kind = input->kind;
+	enum supervisor_phase phase = state->phase;
+
+	if (phase == PHASE_DONE)
+		return phase;
+
+	if (kind == INPUT_TICK)
+		step_tick(state, input->now_ms);
+	else if (kind == INPUT_EVICTION)
+		step_eviction(state, input);
+	else if (kind == INPUT_COMMAND_ENDED && phase == PHASE_RUNNING)
+		*state = (struct supervisor_state){ .phase = PHASE_LEAVING, .result = input->result };
+	else if (kind == INPUT_COMMAND_ENDED && phase == PHASE_REQUESTING)
+		hold(state, input->result ?: CHECKPOINT_UNHANDLED);
+	else if (kind == INPUT_REQUESTED && phase == PHASE_REQUESTING)
+		state->phase = PHASE_SAVING;
+	else if (kind == INPUT_CHECKPOINT_ENDED && phase == PHASE_SAVING)
+		hold(state, input->result);
+	else if ((kind == INPUT_MAY_EXIT && phase == PHASE_LEAVING) ||
+		 (kind == INPUT_RELEASED && phase == PHASE_HOLDING))
+		state->phase = PHASE_DONE;
+	return state->phase;
+}
+
+struct gang_report supervisor_report(const struct supervisor_state *state, int wait_status)
+{
+	struct gang_report report = { .wait_status = wait_status,
+				      .result = state->result,
+				      .eviction = state->eviction };
+
+	if (state->phase == PHASE_RUNNING || state->phase == PHASE_REQUESTING)
+		report.state = MEMBER_RUNNING;
+	else if (state->phase == PHASE_SAVING)
+		report.state = MEMBER_SAVING;
+	else if (state->result == CHECKPOINT_CONFIRMED && supervisor_is_evicted(state))
+		report.state = MEMBER_SAVED;
+	else
+		report.state = WIFSIGNALED(wait_status) ? MEMBER_KILLED : MEMBER_EXITED;
+	return report;
+}
+
+/* From here on is the event loop, which turns what happens into inputs of the state machine. */
+
+static void feed(struct supervisor *supervisor, enum supervisor_input_kind kind,
+		 enum checkpoint_result result)
+{
+	const struct supervisor_input input = { .kind = kind, .now_ms = supervisor->now_ms, .result = result };
+
+	(void)supervisor_step(&supervisor->state, &input);
+}
+
+/*
+ * The clocks of nested supervisors differ a little. So another one may see the time limit coming,
+ * and send this one the checkpoint signal, just before this one would have seen it too.
+ */
+static bool is_for_time_limit(const struct supervisor *supervisor, const struct eviction *eviction)
+{
+	return eviction->reason == EVICTION_LIMIT ||
+	       (eviction->reason == EVICTION_SIGNAL &&
+		!sigismember(&supervisor->options->on, eviction->signal) &&
+		supervisor->limit_ms - supervisor->now_ms <= CLOCK_SLACK_MS);
+}
+
+static void evict(struct supervisor *supervisor, struct eviction eviction)
+{
+	const struct eviction_timing *timing = &supervisor->config->timing;
+	const struct supervisor_input input = {
+		.kind = INPUT_EVICTION,
+		.now_ms = supervisor->now_ms,
+		.eviction = eviction,
+		.timeout_ms = is_for_time_limit(supervisor, &eviction) ? timing->limit_timeout_ms : timing->timeout_ms,
+	};
+
+	(void)supervisor_step(&supervisor->state, &input);
+}
+
+/* Wait for a signal, a view of the gang or the next tick. Returns how long that took. */
+static int64_t wait_for_event(struct supervisor *supervisor)
+{
+	const struct supervisor_state *state = &supervisor->state;
+	struct pollfd sources[] = { { .fd = supervisor->signal_fd, .events = POLLIN },
+				    { .fd = supervisor->gang.fd, .events = POLLIN } };
+	int64_t before_ms = supervisor->now_ms;
+	int64_t tick_ms = (before_ms - state->evicted_ms) / TICK_SLOWDOWN;
+	int64_t wake_ms = before_ms + MAX(TICK_MIN_MS, MIN(tick_ms, TICK_MAX_MS));
+
+	if (state->phase == PHASE_RUNNING)
+		wake_ms = supervisor->limit_ms;
+	else if (supervisor_is_evicted(state))
+		wake_ms = MIN(wake_ms, state->deadline_ms);
+	(void)poll(sources, ARRAY_SIZE(sources), deadline_left_ms((struct deadline){ wake_ms }));
+	supervisor->now_ms = monotonic_ms();
+	return supervisor->now_ms - before_ms;
+}
+
+/* The parent supervisor sends its checkpoint signal down once it has stopped its script. */
+static bool is_from_parent(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+	const struct parent_supervisor *parent = supervisor->config->parent;
+
+	return parent && (int)info->ssi_signo == parent->signal &&
+	       ((pid_t)info->ssi_pid == parent->pid || supervisor->parent_due_ms != 0);
+}
+
+static void handle_signal(struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+	const struct evict_options *options = supervisor->options;
+	enum supervisor_phase phase = supervisor->state.phase;
+	int number = (int)info->ssi_signo;
+	bool from_parent = is_from_parent(supervisor, info);
+
+	if (from_parent)
+		supervisor->parent_due_ms = supervisor->now_ms;
+
+	if (from_parent || sigismember(&options->on, number) || number == options->signal) {
+		/* A checkpoint signal that comes back to us says nothing about the time left. */
+		if (!supervisor_is_evicted(&supervisor->state) || sigismember(&options->on, number))
+			evict(supervisor, eviction_by_signal(info, supervisor->config->rank));
+	} else if (number == SIGCONT && phase >= PHASE_SAVING) {
+		/* Passing it on would wake a script that has been stopped. */
+	} else if (supervisor->command.ended || phase == PHASE_HOLDING) {
+		supervisor->interrupted |= number == SIGINT || number == SIGQUIT || number == SIGHUP;
+	} else if (number != SIGCHLD &&
+		   !(options->all_signalled && (pid_t)info->ssi_pid == getppid())) {
+		command_forward(&supervisor->command, info);
+	}
+}
+
+static void handle_gang_view(struct supervisor *supervisor, int64_t waited_ms)
 {
 	const struct gang_view *view = &supervisor->gang.view;
-	bool unbound = view->alone || supervisor->impatient;
 
-	if (update_report(supervisor))
-		gang_report(&supervisor->gang, &supervisor->report);
-	if (supervisor->stalled_ms >= supervisor->options->heartbeat_timeout_ms + PARTING_MS) {
-		log_warning("%s does not answer; leaving without a last look for an eviction",
-			    ESCAPED(supervisor->supervision->gang->folder));
-		unbound = true;
+	if (gang_receive(&supervisor->gang))
+		supervisor->stalled_ms = 0;
+	else if (supervisor->state.phase == PHASE_LEAVING)
+		supervisor->stalled_ms += MIN(waited_ms, STALL_STEP_MAX_MS);
+
+	if (view->eviction.reason != EVICTION_NONE && !supervisor_is_evicted(&supervisor->state))
+		evict(supervisor, view->eviction);
+	if (view->logs_failure && view->failure.wait_status != 0 && !supervisor->failure_logged &&
+	    supervisor->config->gang->size > 1) {
+		supervisor->failure_logged = true;
+		log_error("first failure: rank %d on %s %s", view->failure.rank,
+			  ESCAPED(view->failure.host), WAIT_STATUS_TEXT(view->failure.wait_status));
 	}
-	if (unbound || view->may_exit)
-		(void)news_feed(supervisor, (struct input){ .kind = INPUT_MAY_EXIT });
-	if ((unbound || view->settled) && supervisor->now_ms >= supervisor->outer_due_ms)
-		(void)news_feed(supervisor, (struct input){ .kind = INPUT_RELEASED });
 }
 
-static void run(struct supervisor *supervisor)
+static void handle_events(struct supervisor *supervisor)
 {
-	consult_gang(supervisor);
-	do {
-		news_gather(supervisor);
-		/* The gang hears first, as the application may tell its other ranks itself. */
-		if (update_report(supervisor))
-			gang_report(&supervisor->gang, &supervisor->report);
-		drive_save(supervisor);
-		tell_outer(supervisor);
-		consult_gang(supervisor);
-	} while (news_feed(supervisor, (struct input){ .kind = INPUT_TICK }) != ACTION_EXIT);
+	int64_t waited_ms = wait_for_event(supervisor);
+	struct signalfd_siginfo info;
+
+	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
+		handle_signal(supervisor, &info);
+	handle_gang_view(supervisor, waited_ms);
+	if (!supervisor_is_evicted(&supervisor->state) && supervisor->now_ms >= supervisor->limit_ms)
+		evict(supervisor, eviction_here(EVICTION_LIMIT, NO_RANK));
 }
 
-static struct deadline parting_deadline(const struct supervisor *supervisor, int64_t late_ms)
+/* Once the checkpoint has been requested, checkpoint_poll() decides whose exit status counts. */
+static void handle_command_end(struct supervisor *supervisor, int wait_status)
 {
-	int64_t left_ms = supervisor->machine.deadline_ms - monotonic_ms();
+	enum exit_moment moment = supervisor_is_evicted(&supervisor->state) ? BEFORE_REQUEST : BEFORE_EVICTION;
 
-	return deadline_in(machine_is_evicted(&supervisor->machine)
-				   ? MIN(PARTING_MS, MAX(left_ms, 0) + late_ms)
-				   : PARTING_MS);
+	if (supervisor->state.phase >= PHASE_SAVING)
+		return;
+	supervisor->outcome->wait_status = wait_status;
+	feed(supervisor, INPUT_COMMAND_ENDED, checkpoint_judge_exit(supervisor->options, wait_status, moment));
+}
+
+static void reap_children(struct supervisor *supervisor)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+		if (pid == supervisor->command.pid)
+			command_changed(&supervisor->command, status);
+		if (!WIFEXITED(status) && !WIFSIGNALED(status))
+			continue;
+		if (pid == supervisor->command.pid)
+			handle_command_end(supervisor, status);
+		if (pid == supervisor->gang.io_helper)
+			supervisor->gang.io_helper = 0;
+		checkpoint_reaped(&supervisor->checkpoint, pid, status);
+	}
+}
+
+static void advance_checkpoint(struct supervisor *supervisor)
+{
+	const struct supervisor_state *state = &supervisor->state;
+	struct checkpoint *checkpoint = &supervisor->checkpoint;
+
+	if (state->phase == PHASE_REQUESTING && checkpoint_request(checkpoint, &state->eviction)) {
+		supervisor->outcome->requested = true;
+		feed(supervisor, INPUT_REQUESTED, CHECKPOINT_NONE);
+	}
+	reap_children(supervisor);
+	if (state->phase != PHASE_SAVING)
+		return;
+
+	enum checkpoint_result result = checkpoint_poll(checkpoint, supervisor->now_ms, state->deadline_ms);
+	if (result != CHECKPOINT_NONE) {
+		supervisor->outcome->wait_status = checkpoint->wait_status;
+		feed(supervisor, INPUT_CHECKPOINT_ENDED, result);
+	}
+}
+
+static void signal_parent(struct supervisor *supervisor)
+{
+	const struct parent_supervisor *parent = supervisor->config->parent;
+
+	if (!parent || supervisor->parent_due_ms != 0 || !supervisor_is_evicted(&supervisor->state) ||
+	    supervisor->gang.view.failure.wait_status != 0)
+		return;
+	(void)kill(parent->pid, parent->signal);
+	supervisor->parent_due_ms = supervisor->now_ms + PARENT_TIMEOUT_MS;
+}
+
+static struct gang_report current_report(const struct supervisor *supervisor)
+{
+	struct gang_report report = supervisor_report(&supervisor->state, supervisor->outcome->wait_status);
+
+	report.pid = supervisor->command.pid;
+	return report;
+}
+
+/* Tell the gang what has changed here, and tell the state machine whether the gang lets it exit. */
+static void sync_with_gang(struct supervisor *supervisor)
+{
+	const struct gang_view *view = &supervisor->gang.view;
+	bool without_gang = view->alone || supervisor->interrupted;
+
+	gang_report(&supervisor->gang, current_report(supervisor));
+	if (supervisor->stalled_ms >= supervisor->options->heartbeat_timeout_ms + EXIT_STEP_MS) {
+		log_warning("%s does not answer; leaving without a last look for an eviction",
+			    ESCAPED(supervisor->config->gang->folder));
+		without_gang = true;
+	}
+	if (without_gang || view->may_exit)
+		feed(supervisor, INPUT_MAY_EXIT, CHECKPOINT_NONE);
+	if ((without_gang || view->settled) && supervisor->now_ms >= supervisor->parent_due_ms)
+		feed(supervisor, INPUT_RELEASED, CHECKPOINT_NONE);
+}
+
+static void run_event_loop(struct supervisor *supervisor)
+{
+	sync_with_gang(supervisor);
+	while (supervisor->state.phase != PHASE_DONE) {
+		handle_events(supervisor);
+		/* The gang must know before the application, which may tell its other ranks. */
+		gang_report(&supervisor->gang, current_report(supervisor));
+		advance_checkpoint(supervisor);
+		signal_parent(supervisor);
+		sync_with_gang(supervisor);
+		feed(supervisor, INPUT_TICK, CHECKPOINT_NONE);
+	}
+}
+
+/* After an eviction, a step of the exit may run LATE_MS past the checkpoint's deadline. */
+static struct deadline exit_step_deadline(const struct supervisor_state *state, int64_t late_ms)
+{
+	int64_t left_ms = MAX(state->deadline_ms - monotonic_ms(), 0);
+
+	return deadline_in(supervisor_is_evicted(state) ? MIN(EXIT_STEP_MS, left_ms + late_ms) : EXIT_STEP_MS);
 }
 
 static void finish(struct supervisor *supervisor)
 {
-	const struct machine *machine = &supervisor->machine;
-	struct outcome *outcome = supervisor->outcome;
+	const struct supervisor_state *state = &supervisor->state;
+	struct supervisor_outcome *outcome = supervisor->outcome;
 
-	outcome->eviction = machine->eviction;
-	outcome->save = machine->save;
-	if (machine_is_evicted(&supervisor->machine)) {
-		if (!supervisor->command.ended && machine->save >= SAVE_UNHANDLED)
+	outcome->eviction = state->eviction;
+	outcome->result = state->result;
+	outcome->signalled = supervisor->checkpoint.signalled;
+	if (supervisor_is_evicted(state)) {
+		if (!supervisor->command.ended && state->result >= CHECKPOINT_UNHANDLED)
 			outcome->wait_status = W_EXITCODE(0, SIGKILL);
-		outcome->took_ms = supervisor->now_ms - machine->evicted_ms;
-		if (!supervisor->supervision->caller_ends_family)
-			outcome->survivors = family_end(
-				supervisor->spared, parting_deadline(supervisor, LATE_ENDING_MS));
+		outcome->took_ms = supervisor->now_ms - state->evicted_ms;
+		if (!supervisor->config->caller_kills_descendants)
+			outcome->survivors = proctree_kill(supervisor->spared, exit_step_deadline(state, LATE_KILL_MS));
 	}
 	command_release(&supervisor->command);
-	save_free(&supervisor->save);
-
-	(void)update_report(supervisor);
-	gang_leave(&supervisor->gang, &supervisor->report,
-		   parting_deadline(supervisor, LATE_LEAVING_MS));
+	checkpoint_free(&supervisor->checkpoint);
+	gang_leave(&supervisor->gang, current_report(supervisor), exit_step_deadline(state, LATE_LEAVE_MS));
 	outcome->gang = supervisor->gang.view;
 }
 
 /*
- * The courier, and what the script that became this process had started, such as a tee for its log.
+ * The children that exist before the command starts are never signalled or killed. They are the
+ * gang's I/O helper, and whatever a script started before it ran `exec`, such as a tee for its log.
  */
-static void spare_present_children(struct supervisor *supervisor)
+static void spare_existing_children(struct supervisor *supervisor)
 {
-	auto_family struct family family = { 0 };
+	auto_proctree struct proctree tree = { 0 };
 	siginfo_t info;
 	size_t count = 0;
 
-	if (supervisor->gang.courier != 0)
-		supervisor->spared[count++] = supervisor->gang.courier;
+	if (supervisor->gang.io_helper != 0)
+		supervisor->spared[count++] = supervisor->gang.io_helper;
 	if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-		(void)family_read(&family, getpid(), supervisor->spared);
-	for (size_t i = 0; i < family.count && count < SPARED_MAX - 1; i++)
-		if (family.members[i].parent < 0)
-			supervisor->spared[count++] = family.members[i].status.pid;
+		(void)proctree_read(&tree, getpid(), supervisor->spared);
+	for (size_t i = 0; i < tree.count && count < SPARED_MAX - 1; i++)
+		if (tree.nodes[i].parent < 0)
+			supervisor->spared[count++] = tree.nodes[i].status.pid;
 }
 
 static int start(struct supervisor *supervisor)
 {
-	const struct supervision *supervision = supervisor->supervision;
+	const struct supervisor_config *config = supervisor->config;
 	const struct evict_options *options = supervisor->options;
-	bool shield =
-		options->shield_term || (options->all_signalled && options->signal != SIGTERM);
-	int rc = family_adopt_orphans();
+	bool shield = options->shield_term || (options->all_signalled && options->signal != SIGTERM);
+	int rc = proctree_adopt_orphans();
 
-	if (rc == 0 && supervision->gang)
-		rc = gang_join(&supervisor->gang, supervision->gang);
+	if (rc == 0 && config->gang)
+		rc = gang_join(&supervisor->gang, config->gang);
 	if (rc < 0)
 		return rc;
-	spare_present_children(supervisor);
-	rc = command_start(&supervisor->command,
-			   supervision->program ? supervision->program : supervision->argv[0],
-			   supervision->argv, &supervisor->inheritance,
-			   shield ? SHIELD_TERM : SHIELD_NONE);
+	spare_existing_children(supervisor);
+	rc = command_start(&supervisor->command, config->program, options->command,
+			   &supervisor->saved_signals, shield ? SHIELD_TERM : SHIELD_NONE);
 	supervisor->outcome->start_error = -rc;
 	return supervisor->command.pid != 0 ? 0 : rc;
 }
 
-int supervise(const struct supervision *supervision, struct outcome *outcome)
+int supervise(const struct supervisor_config *config, struct supervisor_outcome *outcome)
 {
-	int64_t limit_in_ms = supervision->timing.limit_in_ms;
+	int64_t limit_in_ms = config->timing.limit_in_ms;
 	struct supervisor supervisor = {
-		.supervision = supervision,
-		.options = supervision->options,
+		.config = config,
+		.options = config->options,
 		.outcome = outcome,
-		.save = { .supervision = supervision,
-			  .inheritance = &supervisor.inheritance,
-			  .spared = supervisor.spared,
-			  .outcome = outcome },
+		.saved_signals.mask = config->mask,
+		.checkpoint = { .options = config->options,
+				.command = &supervisor.command,
+				.saved_signals = &supervisor.saved_signals,
+				.spared = supervisor.spared,
+				.rank = config->rank,
+				.in_gang = config->gang != NULL },
 		.gang = { .fd = -1, .view.alone = true },
 		.now_ms = monotonic_ms(),
 		.limit_ms = deadline_in(limit_in_ms == NOT_GIVEN ? INT64_MAX : limit_in_ms).at_ms,
 	};
-	auto_close int signal_fd = inheritance_take(&supervisor.inheritance);
+	auto_close int signal_fd = command_take_signals(&supervisor.saved_signals);
 
-	*outcome = (struct outcome){ 0 };
+	*outcome = (struct supervisor_outcome){ 0 };
 	supervisor.signal_fd = signal_fd;
-	if (supervision->mask)
-		supervisor.inheritance.mask = *supervision->mask;
 	int rc = signal_fd < 0 ? signal_fd : start(&supervisor);
 	if (rc < 0)
 		return rc;
-	run(&supervisor);
+	run_event_loop(&supervisor);
 	finish(&supervisor);
 	return 0;
 }

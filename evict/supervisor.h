@@ -1,25 +1,86 @@
 /* Run one command, and turn an eviction into one checkpoint. */
 #pragma once
 
-#include "evict/outcome.h"
-#include "evict/outer.h"
-#include "evict/timing.h"
+#include "evict/checkpoint.h"
+#include "evict/gang/gang.h"
+#include "evict/parent.h"
+#include "evict/scheduler.h"
 
-struct supervision {
-	const struct evict_options *options;
-	struct timing timing;
-	const char *program; /* NULL: look ARGV[0] up in PATH */
-	char *const *argv;
-	const sigset_t *mask;		/* the command's signal mask; NULL: the caller's */
-	int rank;			/* for messages, and for %r; NO_RANK if it has none */
-	const struct gang_config *gang; /* NULL: alone */
-	const struct outer *outer;	/* NULL: there is none to tell */
-	bool caller_ends_family;	/* an eviction leaves the descendants to the caller */
+struct supervisor_config {
+	const struct evict_options *options; /* with the command's arguments */
+	const char *program;		     /* is looked up in PATH */
+	sigset_t mask;			     /* the signal mask that the command starts with */
+	struct eviction_timing timing;
+	int rank;				/* for messages and for %r, or NO_RANK */
+	const struct gang_config *gang;		/* NULL without a gang */
+	const struct parent_supervisor *parent; /* NULL if there is none to signal */
+	bool caller_kills_descendants;		/* leave them alive after an eviction */
+};
+
+struct supervisor_outcome {
+	int start_error; /* an errno if the command could not be run; it then exited 126 or 127 */
+	int wait_status; /* the command's, or after an eviction the application's */
+	struct eviction eviction; /* its reason is EVICTION_NONE if there was none */
+	enum checkpoint_result result;
+	bool requested; /* the application was asked for a checkpoint */
+	struct signalled_pids signalled;
+	int64_t took_ms;
+	size_t survivors;      /* descendants that had not yet died of SIGKILL */
+	struct gang_view gang; /* the last view */
 };
 
 /*
  * Returns once the command has ended, and after an eviction its descendants too. All signals stay
- * blocked. Returns 0, or -errno if supervising could not begin. Logs nothing but the gang's
- * troubles.
+ * blocked. Returns 0, or -errno if supervising could not begin. Logs only the gang's errors.
  */
-int supervise(const struct supervision *supervision, struct outcome *outcome);
+int supervise(const struct supervisor_config *config, struct supervisor_outcome *outcome);
+
+/*
+ * The rest is the state machine inside supervise(). It is pure: it is told what happened and when,
+ * and says what to do. So the tests can run it through any order of events.
+ */
+
+enum supervisor_phase {
+	PHASE_RUNNING,
+	PHASE_LEAVING,	  /* the command has ended; the gang is checked once more for an eviction */
+	PHASE_REQUESTING, /* evicted, but no process can take the checkpoint signal yet */
+	PHASE_SAVING,
+	PHASE_HOLDING, /* this checkpoint is over, and the other members' are waited for */
+	PHASE_DONE,
+};
+
+/* It starts zeroed. */
+struct supervisor_state {
+	enum supervisor_phase phase;
+	struct eviction eviction;
+	enum checkpoint_result result;
+	int64_t evicted_ms;
+	int64_t deadline_ms;
+};
+
+enum supervisor_input_kind {
+	INPUT_TICK,
+	INPUT_EVICTION,		/* with the eviction, and the time from now to save in */
+	INPUT_COMMAND_ENDED,	/* with the result, which counts if nothing was requested */
+	INPUT_REQUESTED,	/* the checkpoint has been requested */
+	INPUT_CHECKPOINT_ENDED, /* with the result */
+	INPUT_MAY_EXIT,		/* the last check of the gang found no eviction */
+	INPUT_RELEASED,		/* there is nobody left to wait for */
+};
+
+struct supervisor_input {
+	enum supervisor_input_kind kind;
+	int64_t now_ms;
+	struct eviction eviction;
+	int64_t timeout_ms;
+	enum checkpoint_result result;
+};
+
+/* Returns the new phase. In PHASE_REQUESTING the caller tries to request the checkpoint. */
+enum supervisor_phase supervisor_step(struct supervisor_state *state,
+				      const struct supervisor_input *input);
+
+bool supervisor_is_evicted(const struct supervisor_state *state);
+
+/* What the gang is to be told. WAIT_STATUS is the application's, once it has one. */
+struct gang_report supervisor_report(const struct supervisor_state *state, int wait_status);

@@ -10,15 +10,15 @@
 #include "sys/scope.h"
 
 enum {
-	MASK_PATIENCE_MS = 10,
+	MASK_TIMEOUT_MS = 10,
 	SYSCALL_TEXT_MAX = 256,
 };
 
 static const char *const shells[] = { "sh",  "bash", "dash", "ash",	"ksh",	"ksh93", "mksh",
 				      "zsh", "csh",  "tcsh", "bsd-csh", "fish", NULL };
 
-/* These catch SIGUSR1 for their own ends, and neither save nor pass it on. */
-static const char *const pretenders[] = { "dd", "make", "gmake", "xargs", NULL };
+/* These programs catch SIGUSR1 for a purpose of their own, and neither save nor pass it on. */
+static const char *const non_savers[] = { "dd", "make", "gmake", "xargs", NULL };
 
 static bool has(uint64_t mask, int signal_number)
 {
@@ -32,7 +32,7 @@ static bool is_listed(const char *name, const char *const *list)
 	return *list != NULL;
 }
 
-/* Not the process's name, which for a script is the script's. */
+/* This is the executable's name. The process's name would be the script's, not the shell's. */
 static const char *program_name(int proc_fd, char path[static PATH_MAX])
 {
 	ssize_t length = readlinkat(proc_fd, "exe", path, PATH_MAX - 1);
@@ -62,13 +62,16 @@ static bool waits_for(int proc_fd, int signal_number)
 /* Programs block everything for a moment when they start a thread or a child. */
 static bool keeps_blocked(int proc_fd, struct proc_status status, int signal_number)
 {
-	struct deadline deadline = deadline_in(MASK_PATIENCE_MS);
+	struct deadline deadline = deadline_in(MASK_TIMEOUT_MS);
 	int64_t pause_us = 0;
 
 	while (has(status.blocked, SIGSEGV) && deadline_pause(deadline, &pause_us))
 		if (proc_status_read(proc_fd, &status) < 0)
 			return false;
-	/* Only the C library blocks its own signals, and it is about to restore the mask. */
+	/*
+	 * Only the C library can block its own internal signals, and it is about to restore the
+	 * mask.
+	 */
 	if (has(status.blocked, SIGSEGV) && has(status.blocked, SIGRTMIN - 1))
 		return false;
 	return has(status.blocked, signal_number);
@@ -85,7 +88,10 @@ static bool handles(int proc_fd, const struct proc_status *status, bool shell, i
 	       waits_for(proc_fd, signal_number);
 }
 
-/* A shell starts what follows & with SIGQUIT ignored. That tells nothing if it came to us so. */
+/*
+ * A shell starts a background command with SIGQUIT ignored. That tells nothing if the supervisor
+ * itself was started with it ignored.
+ */
 static bool is_in_background(const struct proc_status *status)
 {
 	struct sigaction ours;
@@ -94,10 +100,10 @@ static bool is_in_background(const struct proc_status *status)
 	       ours.sa_handler != SIG_IGN;
 }
 
-struct candidate target_examine(const struct relative *relative, int signal_number)
+struct target_candidate target_examine(const struct proctree_node *node, int signal_number)
 {
-	const struct proc_status *status = &relative->status;
-	struct candidate candidate = { .pid = status->pid, .parent = relative->parent };
+	const struct proc_status *status = &node->status;
+	struct target_candidate candidate = { .pid = status->pid, .parent = node->parent };
 	auto_close int fd = proc_open(status->pid);
 	if (fd < 0 || proc_is_dead(status))
 		return candidate;
@@ -108,15 +114,15 @@ struct candidate target_examine(const struct relative *relative, int signal_numb
 	candidate.srun = strcmp(name, "srun") == 0;
 	/* bash ignores SIGQUIT for itself. */
 	candidate.background = !candidate.shell && is_in_background(status);
-	candidate.handles = !(signal_number == SIGUSR1 && is_listed(name, pretenders)) &&
+	candidate.handles = !(signal_number == SIGUSR1 && is_listed(name, non_savers)) &&
 			    handles(fd, status, candidate.shell, signal_number);
 	return candidate;
 }
 
-static void note_handlers_below(struct candidate *candidates, size_t count)
+static void find_handlers_below(struct target_candidate *candidates, size_t count)
 {
 	for (size_t i = count; i-- > 0;) {
-		const struct candidate *child = &candidates[i];
+		const struct target_candidate *child = &candidates[i];
 		if (child->parent < 0 || !(child->handles || child->handler_below))
 			continue;
 		candidates[child->parent].handler_below = true;
@@ -124,9 +130,9 @@ static void note_handlers_below(struct candidate *candidates, size_t count)
 	}
 }
 
-static enum role role_of(const struct candidate *candidate, const struct candidate *parent)
+static enum target_role role_of(const struct target_candidate *candidate, const struct target_candidate *parent)
 {
-	if (candidate->covered)
+	if (candidate->below_saver)
 		return candidate->handles && parent->role == ROLE_SAVER && parent->shell
 			       ? ROLE_RELAYED
 			       : ROLE_NONE;
@@ -138,17 +144,17 @@ static enum role role_of(const struct candidate *candidate, const struct candida
 	return candidate->shell ? ROLE_SCRIPT : ROLE_LAUNCHER;
 }
 
-size_t target_choose(struct candidate *candidates, size_t count)
+size_t target_choose(struct target_candidate *candidates, size_t count)
 {
-	static const struct candidate supervisor = { 0 };
+	static const struct target_candidate supervisor = { 0 };
 	size_t savers = 0;
 
-	note_handlers_below(candidates, count);
+	find_handlers_below(candidates, count);
 	for (size_t i = 0; i < count; i++) {
-		struct candidate *candidate = &candidates[i];
-		const struct candidate *parent =
+		struct target_candidate *candidate = &candidates[i];
+		const struct target_candidate *parent =
 			candidate->parent < 0 ? &supervisor : &candidates[candidate->parent];
-		candidate->covered = parent->covered || parent->role == ROLE_SAVER;
+		candidate->below_saver = parent->below_saver || parent->role == ROLE_SAVER;
 		candidate->role = role_of(candidate, parent);
 		savers += candidate->role == ROLE_SAVER;
 	}

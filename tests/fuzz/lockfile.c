@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "evict/digest.h"
-#include "evict/gang/lockfile.h"
+#include "evict/eviction.h"
+#include "evict/gang/lockdir.h"
 #include "sys/text.h"
 
 enum {
@@ -17,16 +17,16 @@ static void try_kind(const struct record *input, enum lockfile_kind kind)
 	struct lockfile file;
 	struct lockfile again;
 
-	if (lockfile_parse(&record, kind, &file) < 0)
+	if (lockfile_parse(&record, kind, &file) != LOCKFILE_VALID)
 		return;
 	assert(!strchr(EVICTION_TEXT(&file.eviction), '\n') && EVICTION_TEXT(&file.loss)[0]);
-	assert(member_state_name(file.state)[0] && save_result_name(file.save)[0]);
+	assert(member_state_name(file.state)[0] && checkpoint_result_name(file.result)[0]);
 	assert(WAIT_STATUS_TEXT(file.wait_status)[0]);
 
 	int rc = lockfile_format(&record, kind, &file);
 	assert(rc == 0);
-	rc = lockfile_parse(&record, kind, &again);
-	assert(rc == 0 && again.token == file.token && strcmp(again.host, file.host) == 0);
+	enum lockfile_status status = lockfile_parse(&record, kind, &again);
+	assert(status == LOCKFILE_VALID && again.token == file.token && strcmp(again.host, file.host) == 0);
 }
 
 static void try_kinds(const struct record *input)
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* Once more with the right checksum, which the fuzzer would never hit on. */
 	(void)text_format(input.text + size, ENDING_BYTES, "check %" PRIu32 "\nend\n",
-			  digest(DIGEST_START, input.text, size));
+			  fnv1a(FNV1A_START, input.text, size));
 	input.length += strlen(input.text + size);
 	try_kinds(&input);
 	return 0;

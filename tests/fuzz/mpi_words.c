@@ -2,24 +2,24 @@
 #include <assert.h>
 #include <string.h>
 
-#include "evict/mpi/installation.h"
-#include "evict/mpi/job.h"
-#include "evict/mpi/relay.h"
+#include "evict/mpirun/abort.h"
+#include "evict/mpirun/allocation.h"
+#include "evict/mpirun/installation.h"
 #include "sys/scope.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *bytes = (const char *)data;
-	struct relay whole = { .aborting_rank = -1 };
-	struct relay cut = whole;
+	struct stderr_relay whole = { .aborting_rank = -1 };
+	struct stderr_relay cut = whole;
 
-	relay_scan(&whole, bytes, size);
-	relay_scan(&cut, bytes, size / 2);
-	relay_scan(&cut, bytes + size / 2, size - size / 2);
+	stderr_relay_scan(&whole, bytes, size);
+	stderr_relay_scan(&cut, bytes, size / 2);
+	stderr_relay_scan(&cut, bytes + size / 2, size - size / 2);
 	assert(whole.aborting_rank >= -1 && whole.aborting_rank == cut.aborting_rank);
 
 	auto_free char *text = strndup(bytes, size);
 	assert(installation_kind_name(installation_kind(text)));
-	assert(!job_is_rerun(text, 143) || strcasestr(text, "Exit"));
+	assert(!htcondor_reruns(text, 143) || strcasestr(text, "Exit"));
 	return 0;
 }

@@ -3,8 +3,8 @@
 
 #include "evict/attempts.h"
 #include "evict/classad.h"
-#include "evict/outer.h"
-#include "evict/timing.h"
+#include "evict/parent.h"
+#include "evict/scheduler.h"
 #include "fake_root.h"
 
 static void begin(void)
@@ -42,10 +42,10 @@ static void set_ad(const char *variable, const char *ad)
 
 static int64_t default_timeout_ms(struct scheduler scheduler)
 {
-	const struct evict_options options = evict_options_default();
-	struct timing timing;
+	const struct evict_options options = evict_options_default(PROGRAM_EVICT);
+	struct eviction_timing timing;
 
-	cr_assert_eq(timing_plan(&timing, &options, &scheduler), 0);
+	cr_assert_eq(scheduler_plan_timing(&timing, &options, &scheduler), 0);
 	return timing.timeout_ms;
 }
 
@@ -125,43 +125,43 @@ Test(evict_scheduler, the_default_timeout_ends_before_htcondors_sigkill)
 
 Test(evict_scheduler, a_save_before_the_limit_may_run_up_to_it)
 {
-	struct evict_options options = evict_options_default();
+	struct evict_options options = evict_options_default(PROGRAM_EVICT);
 	struct scheduler job = with("SLURM_JOB_ID=7");
-	struct timing timing;
+	struct eviction_timing timing;
 
 	job.start_s = time(NULL);
 	job.end_s = job.start_s + 3600;
 	options.before_limit_ms = 300000;
-	cr_assert_eq(timing_plan(&timing, &options, &job), 0);
+	cr_assert_eq(scheduler_plan_timing(&timing, &options, &job), 0);
 	cr_assert_eq(timing.limit_timeout_ms, 327000);
 
 	options.before_limit_ms = 3600000;
-	cr_assert_eq(timing_plan(&timing, &options, &job), -EINVAL);
+	cr_assert_eq(scheduler_plan_timing(&timing, &options, &job), -EINVAL);
 }
 
-Test(evict_scheduler, a_job_submitted_from_inside_another_has_no_outer_supervisor)
+Test(evict_scheduler, a_job_submitted_from_inside_another_has_no_parent_supervisor)
 {
-	struct outer outer;
+	struct parent_supervisor parent;
 
-	cr_assert_eq(outer_announce("slurm-7", SIGUSR1, "/locks/a:b"), 0);
+	cr_assert_eq(parent_supervisor_announce("slurm-7", SIGUSR1, "/locks/a:b"), 0);
 
-	cr_assert_not(outer_find(&outer, "slurm-8"));
-	cr_assert(outer_find(&outer, "slurm-7"));
-	cr_assert_str_eq(outer.folder, "/locks/a:b");
-	cr_assert_eq(outer.pid, 0, "it is no ancestor, so it must not be signalled");
+	cr_assert_not(parent_supervisor_find(&parent, "slurm-8"));
+	cr_assert(parent_supervisor_find(&parent, "slurm-7"));
+	cr_assert_str_eq(parent.folder, "/locks/a:b");
+	cr_assert_eq(parent.pid, 0, "it is no ancestor, so it must not be signalled");
 }
 
 Test(evict_scheduler, a_step_that_runs_through_does_not_reset_the_count_of_the_next)
 {
-	struct evict_options options = evict_options_default();
+	struct evict_options options = evict_options_default(PROGRAM_EVICT);
 	const struct scheduler job = with("SLURM_JOB_ID=7 SLURM_RESTART_COUNT=1");
 	struct attempts attempts;
 
 	options.lock_dir = fake_root;
 	attempts_read(&attempts, &options, &job, (char *[]){ "solve", NULL });
-	attempts_write(&attempts, SAVE_TIMED_OUT);
+	attempts_write(&attempts, CHECKPOINT_TIMED_OUT);
 	attempts_read(&attempts, &options, &job, (char *[]){ "prepare", NULL });
-	attempts_write(&attempts, SAVE_NONE);
+	attempts_write(&attempts, CHECKPOINT_NONE);
 	attempts_read(&attempts, &options, &job, (char *[]){ "solve", NULL });
 
 	cr_assert_eq(attempts.unsaved, 1);
@@ -169,18 +169,18 @@ Test(evict_scheduler, a_step_that_runs_through_does_not_reset_the_count_of_the_n
 
 Test(evict_scheduler, where_attempts_cannot_be_counted_every_restart_counts)
 {
-	struct evict_options options = evict_options_default();
+	struct evict_options options = evict_options_default(PROGRAM_EVICT);
 	const struct scheduler job = with("SLURM_JOB_ID=7 SLURM_RESTART_COUNT=4");
 	struct attempts attempts;
 
 	options.lock_dir = fake_path("/missing");
 	attempts_read(&attempts, &options, &job, (char *[]){ "solve", NULL });
-	attempts_write(&attempts, SAVE_FAILED);
+	attempts_write(&attempts, CHECKPOINT_FAILED);
 
-	cr_assert(attempts_exhausted(&attempts, SAVE_FAILED));
-	cr_assert_not(attempts_exhausted(&attempts, SAVE_CONFIRMED));
+	cr_assert(attempts_exhausted(&attempts, CHECKPOINT_FAILED));
+	cr_assert_not(attempts_exhausted(&attempts, CHECKPOINT_CONFIRMED));
 	attempts.limit = 0;
-	cr_assert_not(attempts_exhausted(&attempts, SAVE_FAILED));
+	cr_assert_not(attempts_exhausted(&attempts, CHECKPOINT_FAILED));
 }
 
 Test(evict_scheduler, reads_class_ads)

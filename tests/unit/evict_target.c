@@ -14,12 +14,12 @@
  */
 static void assert_roles(const char *chain, const char *roles)
 {
-	struct candidate candidates[8];
+	struct target_candidate candidates[8];
 	char chosen[8] = "";
 	size_t count = strlen(chain);
 
 	for (size_t i = 0; i < count; i++)
-		candidates[i] = (struct candidate){ .parent = (int)i - 1,
+		candidates[i] = (struct target_candidate){ .parent = (int)i - 1,
 						    .shell = strchr("st", chain[i]),
 						    .handles = strchr("thb", chain[i]),
 						    .background = chain[i] == 'b' };
@@ -47,12 +47,12 @@ Test(evict_target, believes_a_trap_only_if_it_can_run)
 Test(evict_target, finds_and_ends_a_daemon_with_and_without_the_kernels_list_of_children)
 {
 	static const pid_t nobody[] = { 0 };
-	auto_family struct family listed = { 0 };
-	auto_family struct family searched = { 0 };
+	auto_proctree struct proctree listed = { 0 };
+	auto_proctree struct proctree searched = { 0 };
 	int ready[2];
 	char byte;
 
-	cr_assert(family_adopt_orphans() == 0 && pipe2(ready, O_CLOEXEC) == 0);
+	cr_assert(proctree_adopt_orphans() == 0 && pipe2(ready, O_CLOEXEC) == 0);
 	pid_t child = fork();
 	if (child == 0) {
 		if (fork() == 0 && setsid() > 0)
@@ -62,14 +62,14 @@ Test(evict_target, finds_and_ends_a_daemon_with_and_without_the_kernels_list_of_
 	}
 	cr_assert_eq(read(ready[0], &byte, 1), 1);
 
-	cr_assert_eq(family_read(&listed, getpid(), nobody), 0);
-	cr_assert_eq(family_search(&searched, getpid(), nobody), 0);
+	cr_assert_eq(proctree_read(&listed, getpid(), nobody), 0);
+	cr_assert_eq(proctree_search(&searched, getpid(), nobody), 0);
 	cr_assert(listed.count == 2 && searched.count == 2);
-	cr_assert(searched.members[1].parent == 0 &&
-		  searched.members[1].status.pid == listed.members[1].status.pid);
+	cr_assert(searched.nodes[1].parent == 0 &&
+		  searched.nodes[1].status.pid == listed.nodes[1].status.pid);
 
-	cr_assert_eq(family_end((pid_t[]){ child, 0 }, deadline_in(60000)), 0);
+	cr_assert_eq(proctree_kill((pid_t[]){ child, 0 }, deadline_in(60000)), 0);
 	cr_assert_eq(kill(child, 0), 0, "a spared child lives");
-	cr_assert_eq(family_end(nobody, deadline_in(60000)), 0);
-	cr_assert_eq(kill(listed.members[1].status.pid, 0), -1);
+	cr_assert_eq(proctree_kill(nobody, deadline_in(60000)), 0);
+	cr_assert_eq(kill(listed.nodes[1].status.pid, 0), -1);
 }

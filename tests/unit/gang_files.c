@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 
 #include "evict/gang/lockdir.h"
 #include "fake_root.h"
@@ -10,7 +11,7 @@ static const struct lockfile sample = { .token = 42,
 					.rank = 3,
 					.host = "n1\nstate lost",
 					.state = MEMBER_SAVED,
-					.save = SAVE_CONFIRMED,
+					.result = CHECKPOINT_CONFIRMED,
 					.eviction = { EVICTION_SIGNAL, 15, 99, 2, "n3" } };
 
 TestSuite(gang_files, .init = fake_root_make, .fini = fake_root_remove);
@@ -91,7 +92,7 @@ Test(gang_files, a_fifo_is_refused_without_waiting)
 
 	cr_assert_eq(mkfifoat(fd, "eviction", 0600), 0);
 
-	cr_assert_eq(lockdir_read(fd, LOCKFILE_EVICTION, 0, LOCKDIR_CREATE, &file), -EPERM);
+	cr_assert_eq(lockdir_read(fd, LOCKFILE_EVICTION, 0, LOCKDIR_CREATE, &file), LOCKFILE_NOT_OWNED);
 	cr_assert_eq(lockdir_write(fd, LOCKFILE_EVICTION, LOCKDIR_CREATE, &sample), -EPERM);
 }
 

@@ -1,5 +1,5 @@
 /*
- * Whole gangs in one process: the real machine and the real protocol on real files, with a made-up
+ * Whole gangs in one process: the real state machine and protocol on real files, with a made-up
  * clock and made-up applications. A seed picks who starts, is signalled, fails or dies, and when.
  */
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 
 #include "dice.h"
 #include "evict/gang/member.h"
-#include "evict/machine.h"
+#include "evict/supervisor.h"
 #include "fake_root.h"
 
 enum {
@@ -19,7 +19,7 @@ enum {
 	HEARTBEAT_TIMEOUT_MS = 1000,
 	START_TIMEOUT_MS = 3000,
 	SAVE_TIMEOUT_MS = 6000,
-	PARTING_MS = 900,
+	LEAVING_MS = 900,
 	END_MS = 20000,
 	NEVER = 1 << 30,
 };
@@ -27,9 +27,9 @@ enum {
 struct rank {
 	struct gang_config config;
 	struct member member;
-	struct machine machine;
+	struct supervisor_state state;
 	int starts_ms, ends_ms, term_ms, dies_ms, save_takes_ms, wait_status;
-	int64_t due_ms, delivered_ms;
+	int64_t due_ms, requested_ms;
 	int signals;
 	bool started, exiting, gone, died;
 };
@@ -80,20 +80,20 @@ static void invent(struct story *story, int seed)
 		story->anyone_signalled || story->anyone_dies ? NEVER : sometime(story, 1);
 }
 
-static enum action feed(const struct story *story, struct rank *rank, struct input input)
+static enum supervisor_phase feed(const struct story *story, struct rank *rank, struct supervisor_input input)
 {
 	input.now_ms = story->now_ms;
 	input.timeout_ms = SAVE_TIMEOUT_MS;
-	return machine_step(&rank->machine, &input);
+	return supervisor_step(&rank->state, &input);
 }
 
 static void report(const struct story *story, struct rank *rank)
 {
-	const struct machine *machine = &rank->machine;
-	struct gang_report next = machine_report(machine, rank->signals ? 0 : rank->wait_status);
+	const struct supervisor_state *state = &rank->state;
+	struct gang_report next = supervisor_report(state, rank->signals ? 0 : rank->wait_status);
 	const struct gang_report *last = &rank->member.report;
 
-	next.leave_by_ms = rank->exiting ? story->now_ms + PARTING_MS : 0;
+	next.leave_by_ms = rank->exiting ? story->now_ms + LEAVING_MS : 0;
 	if (rank->exiting || next.state != last->state ||
 	    next.eviction.reason != last->eviction.reason) {
 		member_report(&rank->member, &next, story->now_ms);
@@ -103,16 +103,16 @@ static void report(const struct story *story, struct rank *rank)
 
 static void check_exit(const struct story *story, const struct rank *rank)
 {
-	const struct machine *machine = &rank->machine;
+	const struct supervisor_state *state = &rank->state;
 
-	if (!machine_is_evicted(machine) || story->now_ms >= machine->deadline_ms)
+	if (!supervisor_is_evicted(state) || story->now_ms >= state->deadline_ms)
 		return;
 	/* Only a member that never got into the gang, as its leader died, cannot wait for it. */
 	if (rank->member.view.alone && story->anyone_dies)
 		return;
 	for (int number = 0; number < story->size; number++) {
 		const struct rank *other = &story->ranks[number];
-		enum phase phase = other->machine.phase;
+		enum supervisor_phase phase = other->state.phase;
 		cr_assert(other->died || (other->started &&
 					  (phase >= PHASE_HOLDING || phase == PHASE_LEAVING)),
 			  "seed %d: rank %d exits before rank %d has saved", story->seed,
@@ -126,28 +126,28 @@ static void act(struct story *story, struct rank *rank)
 	const struct eviction term = { .reason = EVICTION_SIGNAL, .rank = rank->config.rank };
 
 	if (story->elapsed_ms >= rank->term_ms)
-		(void)feed(story, rank, (struct input){ .kind = INPUT_EVICTION, .eviction = term });
+		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_EVICTION, .eviction = term });
 	if (view->eviction.reason != EVICTION_NONE)
 		(void)feed(story, rank,
-			   (struct input){ .kind = INPUT_EVICTION, .eviction = view->eviction });
-	if (feed(story, rank, (struct input){ .kind = INPUT_NOTHING }) == ACTION_DELIVER) {
+			   (struct supervisor_input){ .kind = INPUT_EVICTION, .eviction = view->eviction });
+	if (rank->state.phase == PHASE_REQUESTING) {
 		rank->signals++;
-		rank->delivered_ms = story->now_ms;
-		(void)feed(story, rank, (struct input){ .kind = INPUT_DELIVERED });
+		rank->requested_ms = story->now_ms;
+		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_REQUESTED });
 	}
-	if (rank->signals && story->now_ms >= rank->delivered_ms + rank->save_takes_ms)
+	if (rank->signals && story->now_ms >= rank->requested_ms + rank->save_takes_ms)
 		(void)feed(story, rank,
-			   (struct input){ .kind = INPUT_SAVE_ENDED, .save = SAVE_CONFIRMED });
+			   (struct supervisor_input){ .kind = INPUT_CHECKPOINT_ENDED, .result = CHECKPOINT_CONFIRMED });
 	if (!rank->signals && story->elapsed_ms >= rank->ends_ms)
 		(void)feed(story, rank,
-			   (struct input){ .kind = INPUT_COMMAND_ENDED,
-					   .save = rank->wait_status ? SAVE_NONE : SAVE_FINISHED });
+			   (struct supervisor_input){ .kind = INPUT_COMMAND_ENDED,
+					   .result = rank->wait_status ? CHECKPOINT_NONE : CHECKPOINT_FINISHED });
 	if (view->alone || view->may_exit)
-		(void)feed(story, rank, (struct input){ .kind = INPUT_MAY_EXIT });
+		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_MAY_EXIT });
 	if (view->alone || view->settled)
-		(void)feed(story, rank, (struct input){ .kind = INPUT_RELEASED });
+		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_RELEASED });
 
-	rank->exiting = feed(story, rank, (struct input){ .kind = INPUT_TICK }) == ACTION_EXIT;
+	rank->exiting = feed(story, rank, (struct supervisor_input){ .kind = INPUT_TICK }) == PHASE_DONE;
 	if (rank->exiting)
 		check_exit(story, rank);
 	report(story, rank);
@@ -199,7 +199,7 @@ static void check_end(const struct story *story)
 		const struct rank *rank = &story->ranks[number];
 		cr_assert_leq(rank->signals, 1, "seed %d", story->seed);
 		cr_assert(story->anyone_signalled || story->anyone_dies ||
-				  !machine_is_evicted(&rank->machine),
+				  !supervisor_is_evicted(&rank->state),
 			  "seed %d: rank %d was evicted for nothing", story->seed, number);
 		cr_assert(story->anyone_dies || rank->member.view.loss.reason == EVICTION_NONE,
 			  "seed %d: a live member was taken for lost", story->seed);
@@ -227,7 +227,7 @@ Test(gang_protocol, signals_each_rank_once_waits_for_all_and_ends_whatever_came_
 	cr_assert_gt(evictions, SEEDS / 10);
 }
 
-Test(gang_protocol, believes_no_eviction_of_another_attempt)
+Test(gang_protocol, ignores_an_eviction_of_another_attempt)
 {
 	struct gang_config config = { .job = "stale", .size = 1 };
 	struct lockfile notice = { .eviction.reason = EVICTION_REQUEST };
@@ -248,13 +248,13 @@ Test(gang_protocol, believes_no_eviction_of_another_attempt)
 
 Test(gang_protocol, polls_less_often_in_a_larger_gang)
 {
-	const struct pace small = pace_for(64, 60000);
-	const struct pace large = pace_for(640, 60000);
+	const struct heartbeat_intervals small = heartbeat_intervals_for(64, 60000);
+	const struct heartbeat_intervals large = heartbeat_intervals_for(640, 60000);
 
 	cr_assert_eq(small.poll_ms, 100);
 	cr_assert_eq(large.poll_ms, 10 * small.poll_ms);
 	cr_assert_gt(large.beat_ms, small.beat_ms);
-	cr_assert_geq(pace_for(10000, 1000).lost_ms, 4 * pace_for(10000, 1000).beat_ms);
+	cr_assert_geq(heartbeat_intervals_for(10000, 1000).lost_ms, 4 * heartbeat_intervals_for(10000, 1000).beat_ms);
 }
 
 Test(gang_protocol, a_leader_reads_a_large_gang_in_slices)

@@ -1,0 +1,27 @@
+/*
+ * The slots that a scheduler has given the job. This is all that the rest of tidynode-mpirun knows
+ * of the scheduler. Each scheduler has one file, whose job is to fill in a struct allocation and to
+ * see to it that one tidynode-mpirun runs in every slot. From there on the slots find each other
+ * through the shared folder.
+ */
+#pragma once
+
+#include "evict/scheduler.h"
+
+struct allocation {
+	struct scheduler scheduler;    /* its rank is this slot's number, and its size their count */
+	char log_prefix[JOB_NAME_MAX]; /* names the folder of --keep-logs */
+};
+
+/*
+ * HTCondor's parallel universe starts the same command in every slot, so there is nothing to start.
+ * Returns 0, or -EINVAL after logging why the job cannot run and what to change.
+ */
+int htcondor_find_slots(struct allocation *allocation, const struct evict_options *options);
+
+/* Say that a checkpoint may take TIMEOUT_MS, and warn of settings that would lose the job's work. */
+void htcondor_announce(const struct allocation *allocation, const struct evict_options *options,
+		       int64_t timeout_ms);
+
+/* Whether the expression ON_EXIT_REMOVE seems to keep a job that exits with CODE in the queue. */
+bool htcondor_reruns(const char *on_exit_remove, int code);

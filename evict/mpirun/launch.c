@@ -1,0 +1,333 @@
+#include "evict/mpirun/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "evict/eviction.h"
+#include "evict/mpirun/installation.h"
+#include "evict/mpirun/trace.h"
+#include "sys/array.h"
+#include "sys/file.h"
+#include "sys/log.h"
+#include "sys/scope.h"
+#include "sys/text.h"
+#include "sys/units.h"
+
+#define HOST_PREFIX "slot"
+#define HOSTS_NAME "hosts"
+#define FOLDER_VARIABLE "TIDYNODE_MPIRUN_FOLDER"
+#define TOKEN_VARIABLE "TIDYNODE_MPIRUN_TOKEN"
+
+enum {
+	EXIT_AGENT_FAILED = 255, /* as for ssh */
+};
+
+#define SESSION_FILE(session, name) TEXT("%s/%s", (session)->path, (name))
+
+enum precedence {
+	UNLESS_SET,
+	ALWAYS,
+};
+
+static bool make_folder_in(struct session_dir *session, const char *parent)
+{
+	(void)text_format(session->path, sizeof(session->path), "%s/tidynode.XXXXXX", parent);
+	return mkdtemp(session->path) != NULL;
+}
+
+int session_dir_create(struct session_dir *session)
+{
+	/* $TMPDIR will not do: it may be on a network, or too long for a socket's name. */
+	if (!make_folder_in(session, "/dev/shm") && !make_folder_in(session, "/tmp"))
+		return -errno;
+
+	const char *self = TEXT("/proc/%d/exe", getpid());
+	if (symlink(self, SESSION_FILE(session, AGENT_NAME)) == 0 &&
+	    symlink(self, SESSION_FILE(session, RANK_NAME)) == 0)
+		return 0;
+
+	int rc = -errno;
+	session_dir_remove(session);
+	return rc;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): MPI's session folders are a few levels deep */
+static void remove_tree(int parent_fd, const char *name)
+{
+	if (unlinkat(parent_fd, name, 0) == 0 || errno != EISDIR)
+		return;
+
+	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_closedir DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	if (!folder) {
+		close_fdp(&fd);
+		return;
+	}
+	for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			remove_tree(fd, entry->d_name);
+	(void)unlinkat(parent_fd, name, AT_REMOVEDIR);
+}
+
+void session_dir_remove(const struct session_dir *session)
+{
+	remove_tree(AT_FDCWD, session->path);
+}
+
+/* Tell the agent, through the environment, where the messages are. */
+static int tell_agent(const struct mailbox *mailbox)
+{
+	int rc = environment_set(FOLDER_VARIABLE, mailbox->folder);
+
+	return rc < 0 ? rc : environment_set(TOKEN_VARIABLE, TEXT("%" PRId64, mailbox->token));
+}
+
+static int find_mailbox(struct mailbox *mailbox)
+{
+	const char *folder = getenv(FOLDER_VARIABLE);
+	const char *token = getenv(TOKEN_VARIABLE);
+
+	if (!folder || !token || number_parse(token, INT64_MIN, INT64_MAX, &mailbox->token) < 0)
+		return -EINVAL;
+	return text_copy(mailbox->folder, sizeof(mailbox->folder), folder);
+}
+
+/* Returns the command's exit code, or -errno. */
+static int run_in_slot(int slot, char **words)
+{
+	struct mailbox mailbox;
+	char text[MESSAGE_TEXT_MAX] = "";
+
+	int rc = find_mailbox(&mailbox);
+	for (; rc == 0 && *words; words++)
+		rc = text_append(text, sizeof(text), "%s ", *words);
+	if (rc == 0)
+		rc = message_post(&mailbox, MESSAGE_COMMAND, slot, text);
+	return rc < 0 ? rc : message_await_code(&mailbox, MESSAGE_EXIT, slot);
+}
+
+int agent_main(int argc, char **argv)
+{
+	const char *number = argc > 2 ? text_after(argv[1], HOST_PREFIX) : NULL;
+	int64_t slot = 0;
+
+	if (!number || number_parse(number, 0, INT_MAX, &slot) < 0) {
+		log_error("mpirun asked for a host that is not a slot of this job");
+		return EXIT_AGENT_FAILED;
+	}
+	/* Open MPI asks which shell is there. For bash it writes what any sh can run. */
+	if (strcmp(argv[2], "echo $SHELL") == 0)
+		return puts("/bin/bash") < 0;
+
+	int rc = run_in_slot((int)slot, argv + 2);
+	if (rc < 0)
+		log_error("cannot hand slot %d its MPI daemon: %s", (int)slot, strerror(-rc));
+	return rc < 0 ? EXIT_AGENT_FAILED : rc;
+}
+
+static int run_shell(char *command)
+{
+	char *argv[] = { "sh", "-c", command, NULL };
+	pid_t pid = 0;
+	int status = 0;
+
+	trace_debug("starting the MPI daemon: %s", command);
+	int error = posix_spawn(&pid, "/bin/sh", NULL, NULL, argv, environ);
+	if (error != 0)
+		return -error;
+	return waitpid(pid, &status, 0) < 0 ? -errno : wait_status_code(status);
+}
+
+/* The slot's side: wait for the command, run it, and both post and return its exit code. */
+static int run_daemon(const struct mailbox *mailbox, int slot)
+{
+	char text[MESSAGE_TEXT_MAX];
+
+	(void)message_post(mailbox, MESSAGE_HOST, slot, eviction_here(EVICTION_NONE, slot).host);
+	int code = message_await(mailbox, MESSAGE_COMMAND, slot, text);
+	if (code == 0)
+		code = run_shell(text);
+	if (code < 0) {
+		log_error("cannot take the MPI daemon's command from %s: %s",
+			  ESCAPED(mailbox->folder), strerror(-code));
+		code = EXIT_AGENT_FAILED;
+	}
+	if (code != 0)
+		message_post_ending(mailbox, MESSAGE_SECONDARY_FAILURE, "the MPI daemon", slot,
+			    WAIT_STATUS_TEXT(W_EXITCODE(code, 0)));
+	return message_post(mailbox, MESSAGE_EXIT, slot, TEXT("%d", code)) < 0 ? EXIT_AGENT_FAILED : code;
+}
+
+/* The functions down to serve_as_daemon() run in the child, and end it on failure. */
+static _Noreturn void give_up(const char *what)
+{
+	log_error("cannot start %s: %m", ESCAPED(what));
+	_exit(EXIT_CANNOT_RUN);
+}
+
+static void set(enum precedence precedence, const char *prefix, const char *name, const char *value)
+{
+	if (setenv(TEXT("%s%s", prefix, name), value, precedence == ALWAYS) < 0)
+		give_up("MPI");
+}
+
+static void add(struct strings *arguments, const char *const words[])
+{
+	for (; *words; words++)
+		if (strings_add(arguments, *words) < 0)
+			give_up("mpirun");
+}
+
+#define ADD(arguments, ...) add((arguments), (const char *const[]){ __VA_ARGS__, NULL })
+
+/* Open MPI 5 calls its launcher ssh, and 4 calls it rsh. */
+static void set_up_open_mpi(const struct launch *launch, const char *agent)
+{
+	bool old = launch->mpi->kind == MPI_OPEN_MPI_4;
+	const char *launcher = old ? "OMPI_MCA_plm_rsh_" : "PRTE_MCA_plm_ssh_";
+
+	set(ALWAYS, old ? "OMPI_MCA_" : "PRTE_MCA_", "plm", old ? "rsh" : "ssh");
+	/* The daemons start nothing, but insist on finding one of the agents on their own hosts. */
+	set(ALWAYS, launcher, "agent", TEXT("%s:false", agent));
+	set(ALWAYS, launcher, "no_tree_spawn", "1");
+	/*
+	 * With more hosts than this, mpirun waits for an agent to exit before it starts the next.
+	 */
+	set(ALWAYS, launcher, "num_concurrent", TEXT("%d", launch->slots));
+	/* Otherwise the daemon's command is written in the language of the user's login shell. */
+	set(ALWAYS, launcher, "assume_same_shell", "0");
+	/* mpirun then asks for the remote shell, and calls the agent by its bare name to do so. */
+	if (environment_prepend("PATH", launch->session->path) < 0)
+		give_up("mpirun");
+
+	set(UNLESS_SET, old ? "OMPI_MCA_" : "PRTE_MCA_", "if_base_do_not_resolve", "1");
+	/* Each daemon thinks that it has the host to itself, and would pick the same cores. */
+	set(UNLESS_SET, old ? "OMPI_MCA_hwloc_base_" : "PRTE_MCA_hwloc_default_", "binding_policy",
+	    "none");
+	set(UNLESS_SET, old ? "OMPI_MCA_rmaps_base_" : "PRTE_MCA_rmaps_default_", "mapping_policy",
+	    "slot");
+	/* These collectives hang when two daemons share a host. */
+	if (!old)
+		set(UNLESS_SET, "OMPI_MCA_", "coll", "^han");
+}
+
+static _Noreturn void exec_mpirun(const struct launch *launch)
+{
+	const char *agent = SESSION_FILE(launch->session, AGENT_NAME);
+	const char *hosts = SESSION_FILE(launch->session, HOSTS_NAME);
+	struct strings arguments = { 0 };
+	const char *ranks = TEXT("%d", launch->slots * launch->ranks_per_slot);
+
+	if (dup2(launch->stdout_fd, STDOUT_FILENO) < 0 ||
+	    dup2(launch->stderr_fd, STDERR_FILENO) < 0 || tell_agent(launch->mailbox) < 0)
+		give_up(launch->mpi->mpirun);
+
+	set(ALWAYS, "", "TMPDIR", launch->session->path);
+	ADD(&arguments, launch->mpi->mpirun);
+	if (launch->mpi->kind == MPI_MPICH) {
+		/* Without -genvnone, every rank would get slot 0's variables. */
+		ADD(&arguments, "-launcher", "rsh", "-launcher-exec", agent, "-f", hosts,
+		    "-genvnone");
+	} else {
+		set_up_open_mpi(launch, agent);
+		ADD(&arguments, "--leave-session-attached", "--hostfile", hosts);
+	}
+	add(&arguments, (const char *const *)launch->extra);
+
+	/* The user's arguments do not pass through mpirun, which gives some words a meaning. */
+	ADD(&arguments, "-n", ranks, "/bin/sh", "-c", "exec $" SESSION_VARIABLE "/" RANK_NAME);
+	if (strings_add(&arguments, NULL) == 0)
+		execv(launch->mpi->mpirun, arguments.items);
+	give_up(launch->mpi->mpirun);
+}
+
+static _Noreturn void serve_as_daemon(const struct session_dir *session, const struct mailbox *mailbox,
+				    int slot)
+{
+	/* The job's input belongs to mpirun. */
+	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0)
+		give_up("the MPI daemon");
+
+	set(ALWAYS, "", "TMPDIR", session->path);
+	set(ALWAYS, "", SESSION_VARIABLE, session->path);
+	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", session->path);
+	/* Otherwise Hydra describes the host in a file in /tmp, which stays if the job fails. */
+	set(UNLESS_SET, "", "HWLOC_XMLFILE", "");
+	descriptors_close_from(STDERR_FILENO + 1);
+	_exit(run_daemon(mailbox, slot));
+}
+
+/*
+ * Like fork(), but the child has a session of its own, so no signal to our process group reaches
+ * it.
+ */
+static pid_t fork_own_session(void)
+{
+	pid_t parent = getpid();
+	pid_t pid = fork();
+	if (pid != 0)
+		return pid < 0 ? -errno : pid;
+
+	sigset_t none;
+	(void)sigemptyset(&none);
+	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
+	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+		give_up("MPI");
+	return 0;
+}
+
+static int write_hosts(const struct launch *launch)
+{
+	auto_fclose FILE *file = fopen(SESSION_FILE(launch->session, HOSTS_NAME), "we");
+	if (!file)
+		return -errno;
+
+	for (int slot = 0; slot < launch->slots; slot++)
+		(void)fprintf(
+			file, HOST_PREFIX "%d%s%d\n", slot,
+			launch->mpi->kind == MPI_MPICH ? ":" : " slots=", launch->ranks_per_slot);
+	return fflush(file) == 0 ? 0 : -errno;
+}
+
+pid_t launch_mpirun(const struct launch *launch)
+{
+	int rc = write_hosts(launch);
+	if (rc < 0)
+		return rc;
+
+	pid_t pid = fork_own_session();
+	if (pid == 0)
+		exec_mpirun(launch);
+	return pid;
+}
+
+pid_t launch_daemon(const struct session_dir *session, const struct mailbox *mailbox, int slot)
+{
+	pid_t pid = fork_own_session();
+
+	if (pid == 0)
+		serve_as_daemon(session, mailbox, slot);
+	return pid;
+}
+
+pid_t launch_stop_watcher(const struct mailbox *mailbox)
+{
+	pid_t pid = fork_own_session();
+
+	if (pid == 0) {
+		descriptors_close_from(STDERR_FILENO + 1);
+		_exit(message_await_stop(mailbox));
+	}
+	return pid;
+}

@@ -1,0 +1,186 @@
+#include "evict/proctree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "sys/array.h"
+#include "sys/file.h"
+#include "sys/scope.h"
+#include "sys/text.h"
+
+enum {
+	CHILDREN_MAX_BYTES = 4 << 20,
+	STAT_MAX_BYTES = 2048,
+	/* In /proc/PID/stat, the exit status is this many fields after the name. */
+	FIELDS_TO_EXIT_STATUS = 50,
+};
+
+bool pid_read_status(pid_t pid, struct proc_status *status)
+{
+	auto_close int fd = proc_open_status(pid, status);
+
+	return fd >= 0;
+}
+
+bool pid_read_stat(pid_t pid, struct proc_stat *stat)
+{
+	auto_close int fd = proc_open(pid);
+
+	return fd >= 0 && proc_stat_read(fd, stat) == 0;
+}
+
+bool pid_read_exit_status(pid_t zombie, int *wait_status)
+{
+	char text[STAT_MAX_BYTES];
+
+	if (file_read(AT_FDCWD, TEXT("/proc/%d/stat", zombie), text, sizeof(text)) < 0)
+		return false;
+
+	const char *at = strrchr(text, ')');
+	for (int field = 0; at && field < FIELDS_TO_EXIT_STATUS; field++)
+		at = strchr(at + 1, ' ');
+	if (at)
+		*wait_status = (int)strtol(at, NULL, 10);
+	return at != NULL;
+}
+
+bool pid_is_ancestor(pid_t pid)
+{
+	struct proc_status status = { .parent = getppid() };
+
+	while (status.parent > 0 && status.parent != pid)
+		if (!pid_read_status(status.parent, &status))
+			return false;
+	return status.parent == pid;
+}
+
+void proctree_free(struct proctree *tree)
+{
+	free(tree->nodes);
+	*tree = (struct proctree){ 0 };
+}
+
+static bool is_among(pid_t pid, const pid_t *list)
+{
+	while (*list && *list != pid)
+		list++;
+	return *list != 0;
+}
+
+/* A process that has gone meanwhile is passed over. */
+static int add_process(struct proctree *tree, pid_t pid, int parent)
+{
+	struct proc_status status;
+	if (!pid_read_status(pid, &status))
+		return 0;
+
+	struct proctree_node *node = array_push(tree->nodes, tree->count);
+	if (!node)
+		return -ENOMEM;
+	*node = (struct proctree_node){ status, parent };
+	return 0;
+}
+
+static int add_listed(struct proctree *tree, const char *list, int parent, const pid_t *spared)
+{
+	char *end;
+
+	for (long pid; (pid = strtol(list, &end, 10)) > 0; list = end)
+		if (!is_among((pid_t)pid, spared) && add_process(tree, (pid_t)pid, parent) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* Each thread has children of its own. */
+static int add_children(struct proctree *tree, pid_t pid, int parent, const pid_t *spared)
+{
+	
+	const char *thread = NULL;
+	int rc = 0;
+
+	auto_closedir DIR *threads = folder_open(AT_FDCWD, TEXT("/proc/%d/task", pid));
+	while (rc == 0 && threads && folder_next(threads, &thread) > 0) {
+		auto_free char *list = NULL;
+		
+		if (file_load(dirfd(threads), TEXT("%s/children", thread), CHILDREN_MAX_BYTES, &list) >= 0)
+			rc = add_listed(tree, list, parent, spared);
+	}
+	return rc;
+}
+
+int proctree_read(struct proctree *tree, pid_t root, const pid_t *spared)
+{
+	if (access("/proc/thread-self/children", F_OK) < 0)
+		return proctree_search(tree, root, spared);
+
+	proctree_free(tree);
+	int rc = add_children(tree, root, -1, spared);
+	for (size_t i = 0; rc == 0 && i < tree->count; i++)
+		rc = add_children(tree, tree->nodes[i].status.pid, (int)i, spared);
+	return rc;
+}
+
+static int add_children_from(struct proctree *tree, const struct proctree *all, pid_t pid, int parent)
+{
+	for (size_t i = 0; i < all->count; i++) {
+		if (all->nodes[i].status.parent != pid)
+			continue;
+		struct proctree_node *node = array_push(tree->nodes, tree->count);
+		if (!node)
+			return -ENOMEM;
+		*node = (struct proctree_node){ all->nodes[i].status, parent };
+	}
+	return 0;
+}
+
+int proctree_search(struct proctree *tree, pid_t root, const pid_t *spared)
+{
+	auto_proctree struct proctree all = { 0 };
+	auto_pids struct pids pids = { 0 };
+	int rc = proc_list(&pids);
+
+	for (size_t i = 0; rc == 0 && i < pids.count; i++)
+		if (!is_among(pids.items[i], spared) && pids.items[i] != root)
+			rc = add_process(&all, pids.items[i], -1);
+
+	proctree_free(tree);
+	if (rc == 0)
+		rc = add_children_from(tree, &all, root, -1);
+	for (size_t i = 0; rc == 0 && i < tree->count; i++)
+		rc = add_children_from(tree, &all, tree->nodes[i].status.pid, (int)i);
+	return rc;
+}
+
+int proctree_adopt_orphans(void)
+{
+	return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? -errno : 0;
+}
+
+/*
+ * Only children are killed, because nobody else can reap them, so their pids cannot have been
+ * reused. Their own children become ours by the next round. It also means that no script sees its
+ * child die and goes on to its next line.
+ */
+size_t proctree_kill(const pid_t *spared, struct deadline deadline)
+{
+	auto_proctree struct proctree tree = { 0 };
+	int64_t pause_us = 0;
+
+	while (proctree_read(&tree, getpid(), spared) == 0 && tree.count > 0) {
+		bool reaped = false;
+		for (size_t i = 0; i < tree.count; i++) {
+			const struct proctree_node *node = &tree.nodes[i];
+			if (node->parent == -1 && kill(node->status.pid, SIGKILL) == 0)
+				reaped |= waitpid(node->status.pid, NULL, WNOHANG) > 0;
+		}
+		if (reaped)
+			pause_us = 0;
+		if (!deadline_pause(deadline, &pause_us))
+			break;
+	}
+	return tree.count;
+}
