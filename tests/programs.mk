@@ -31,9 +31,10 @@ $(BUILD)/fuzzed.a: $(call objects,$(LIBRARY_SOURCES),fuzzed)
 # Criterion's macros do not survive these warnings.
 $(BUILD)/sanitized/tests/%.o: COMPILE += -Wno-conversion -Wno-shadow -Wno-format-nonliteral
 
+# Optimising would double the time to compile these.
 $(BUILD)/sanitized/%.o: %.c $(BUILD)/defines
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(SANITIZE) -c -o $@ $<
+	$(CC) $(COMPILE) $(SANITIZE) -O0 -c -o $@ $<
 
 $(BUILD)/fuzzed/%.o: %.c $(BUILD)/defines
 	@mkdir -p $(@D)
