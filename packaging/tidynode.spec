@@ -1,8 +1,19 @@
 # Build with `make rpm`, which defines tidynode_version.
 
+# Enterprise Linux from 9 on and SLES have no libcgroup. --with and --without libcgroup overrule this.
+%if 0%{?rhel} >= 9 || 0%{?suse_version}
+%bcond_with libcgroup
+%else
+%bcond_without libcgroup
+%endif
+
 # From slurm_version.h, as 24.11.
 %global slurm_release %(v=$(printf '#include <slurm/slurm.h>\\nSLURM_VERSION_NUMBER\\n' | cc -E -P - | tail -n 1); printf '%%d.%%02d' $((v >> 16)) $((v >> 8 & 255)))
-%global paths prefix=%{_prefix} sysconfdir=%{_sysconfdir} bindir=%{_bindir} sbindir=%{_sbindir} plugindir=%{_libdir}/slurm
+# SchedMD's packages and OpenHPC's differ in name, but keep the same files in the same folders.
+%global same_slurm ((slurm >= %{slurm_release} with slurm < %{slurm_release}.99) or (slurm-ohpc >= %{slurm_release} with slurm-ohpc < %{slurm_release}.99))
+# An example in Python must not make the wrappers need Python.
+%global __requires_exclude_from ^%{_datadir}/tidynode/examples/
+%global settings LIBCGROUP=%{?with_libcgroup:yes}%{!?with_libcgroup:no} prefix=%{_prefix} sysconfdir=%{_sysconfdir} bindir=%{_bindir} sbindir=%{_sbindir} plugindir=%{_libdir}/slurm
 
 Name:           tidynode
 Version:        %{tidynode_version}
@@ -10,10 +21,13 @@ Release:        1%{?dist}
 Summary:        Prolog, Epilog and health checks for Slurm nodes
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  gcc make jansson-devel libcgroup-devel libconfuse-devel slurm-devel zlib-devel
+BuildRequires:  gcc make pkgconfig(jansson) pkgconfig(libconfuse) pkgconfig(zlib)
+BuildRequires:  (slurm-devel or slurm-devel-ohpc)
+%if %{with libcgroup}
+BuildRequires:  libcgroup-devel
+%endif
 # For libslurm, which is loaded at run time.
-Requires:       slurm >= %{slurm_release}
-Requires:       slurm < %{slurm_release}.99
+Requires:       %{same_slurm}
 
 %description
 After a job, tidynode removes the processes, IPC objects and files that it left
@@ -22,8 +36,7 @@ runs until slurm.conf names these programs.
 
 %package spank
 Summary:        Slurm plugin for private temporary folders and checkpoints
-Requires:       slurm >= %{slurm_release}
-Requires:       slurm < %{slurm_release}.99
+Requires:       %{same_slurm}
 Requires:       %{name}-wrappers = %{version}-%{release}
 
 %description spank
@@ -43,11 +56,11 @@ Slurm.
 %setup -q
 
 %build
-%set_build_flags
-%make_build %{paths}
+%{?set_build_flags}
+%make_build %{settings}
 
 %install
-%make_install %{paths}
+%make_install %{settings}
 
 %files
 %license LICENSE

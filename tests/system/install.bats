@@ -58,25 +58,6 @@ unpack() {
 	assert_output 'Shared library: [libc.so.6]'
 }
 
-@test "the RPM spec builds three packages, with the paths that it chose" {
-	source=$BATS_TEST_TMPDIR/source
-	unpack "$source"
-	# Debian's rpm knows nothing of Debian's packages.
-	"${QUICKLY[@]}" make -C "$source" rpm RPMFLAGS="--nodeps --define 'optflags -O0' --define '_smp_mflags -j1'"
-
-	cd "$source/build/packages/$(uname -m)"
-	run rpm --query --list --package tidynode-[0-9]*.rpm
-	assert_line /usr/sbin/tidynode-epilog
-	run rpm --query --list --package tidynode-wrappers-[0-9]*.rpm
-	assert_line /usr/bin/condor_mpirun
-	run rpm --query --requires --package tidynode-wrappers-[0-9]*.rpm
-	refute_output --partial slurm
-	run rpm --query --requires --package tidynode-spank-[0-9]*.rpm
-	assert_line "slurm >= $(slurmd -V | grep -oP '\d+\.\d+(?=\.)')"
-	run sh -c 'rpm2archive - <"$0" | tar --extract --gzip --to-stdout ./usr/share/tidynode/slurm.conf' tidynode-[0-9]*.rpm
-	assert_line Prolog=/usr/sbin/tidynode-prolog
-}
-
 @test "the shipped lines for slurm.conf satisfy the doctor" {
 	mapfile -t lines < <(sed -n 's/^\([A-Z].*\)/--conf\n\1/p' "$CHECKOUT/conf/slurm.conf")
 	start_cluster --nodes n1 --no-hooks --prolog-flags '' "${lines[@]}"

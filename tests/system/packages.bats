@@ -22,7 +22,7 @@ teardown() {
 }
 
 @test "the packages of this release are lintian-clean, and only the wrappers need no Slurm" {
-	assert_lintian_clean "$work"
+	assert_lintian_clean "$work" env DEB_BUILD_OPTIONS=noopt
 
 	run dpkg-deb --field "$work"/packages/tidynode-spank_*.deb Depends
 	assert_output --partial "slurm-wlm-basic-plugins (<< $(slurmd -V | grep -oP '\d+\.\d+(?=\.)').99)"
@@ -39,4 +39,15 @@ teardown() {
 	mkdir -p "$work"/{stage,tests/tools}
 	cp "${BUILD:-build}/tests/tools/syslog-sink" "$work/tests/tools"
 	tests/lab/debian13 --clean env BUILD="$work" bats --tap tests/system/packaged/clean-root.bats
+}
+
+@test "the packages build on forky, for its Slurm" {
+	local release
+	release=$(tests/lab/forky slurmd -V | grep -oP '\d+\.\d+(?=\.)')
+
+	tests/lab/forky env DEB_BUILD_OPTIONS='noopt nostrip' make --silent deb BUILD="$work"
+
+	run dpkg-deb --field "$work"/packages/tidynode-spank_*.deb Depends
+	assert_output --partial "slurm-wlm-basic-plugins (<< $release.99)"
+	tests/lab/forky sh -c 'apt-get --simulate --no-install-recommends install "$0"/packages/*.deb' "$work"
 }

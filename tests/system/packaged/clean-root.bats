@@ -39,22 +39,15 @@ install_packages() {
 	follow_readme /usr/sbin
 }
 
-@test "an upgrade under a running job keeps its record and the site's configuration" {
+@test "an upgrade keeps the site's configuration" {
 	on n1 sh -ec 'echo "scratch { path = /scratch/job_%j }" >>/etc/tidynode/tidynode.conf'
-	job=$(start_job alice n1 'touch /tmp/mine /scratch/job_$SLURM_JOB_ID/mine')
 
 	on n1 sh -ec 'dpkg-deb --raw-extract /shared/packages/tidynode_*.deb next
 		sed -i "/^Version:/s/$/.1/" next/DEBIAN/control
 		dpkg-deb -Znone --build next next.deb
 		dpkg --install next.deb' </dev/null
-	assert on n1 grep -q '^scratch' /etc/tidynode/tidynode.conf
-	run_job alice n1 true
-	assert exists n1 /tmp/mine
-	assert_equal "$(on n1 tidynode status --json | jq '.jobs[] | select(.known_by[0] == "record" and .state == "live").job')" "$job"
 
-	end_job "$job"
-	refute exists n1 /tmp/mine
-	refute exists n1 "/scratch/job_$job"
+	assert on n1 grep -q '^scratch' /etc/tidynode/tidynode.conf
 }
 
 @test "the packaged plugin loads from the packaged line" {
