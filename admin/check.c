@@ -3,11 +3,12 @@
 #include <signal.h>
 #include <string.h>
 
-#include "admin/checkup.h"
 #include "admin/command.h"
-#include "admin/output.h"
+#include "admin/table.h"
 #include "check/health.h"
-#include "ledger/lock.h"
+#include "epilog/records.h"
+#include "epilog/retry.h"
+#include "state/lock.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 
@@ -16,132 +17,238 @@ enum trial {
 	DRY_RUN,
 };
 
+/* What one tidynode check found and did. */
+struct findings {
+	struct run *run;
+	unsigned int lost_jobs;
+	unsigned int cleanups_done;
+	struct health_report report;
+};
+
+static bool is_healthy(const struct findings *found)
+{
+	return found->report.standing.count == 0 && found->report.warnings == 0;
+}
+
+/* "n1 is drained: tidynode: ...", or "" if there is nothing to say. Returns LINE. */
+static char *describe_drain(const struct findings *found, char *line, size_t size)
+{
+	const struct drain_outcome *drain = &found->run->event.drain;
+	const char *node = ESCAPED(found->run->node->name);
+	bool would = drain->changed && !run_may_destroy(found->run);
+
+	line[0] = '\0';
+	if (drain->action == DRAIN_DRAINED)
+		(void)text_format(line, size, "%s %s drained: %s", node, would ? "would be" : "is",
+				  drain->reason);
+	else if (drain->action == DRAIN_RESUMED)
+		(void)text_format(line, size, "%s %s resumed after: %s", node,
+				  would ? "would be" : "is", drain->reason);
+	else if (drain->action == DRAIN_KEPT)
+		(void)text_format(line, size, "%s has no fault but stays out of service: %s", node,
+				  drain->detail);
+	return line;
+}
+
+static int print_checks(const struct health_report *report)
+{
+	static const enum colour colours[] = { [HEALTH_PASSED] = COLOUR_GOOD,
+					       [HEALTH_WARNING] = COLOUR_WARNING,
+					       [HEALTH_FAULT] = COLOUR_BAD,
+					       [HEALTH_SKIPPED] = COLOUR_WARNING };
+	struct table table = { .columns = { { .heading = "CHECK" },
+					    { .heading = "VERDICT" },
+					    { .heading = "DETAIL" } } };
+
+	if (report->count == 0)
+		printf("No checks are due here. tidynode check --suggest prints some.\n");
+	for (size_t i = 0; i < report->count; i++) {
+		const struct health_result *result = &report->results[i];
+		char streak[64] = "";
+
+		if (result->verdict == HEALTH_WARNING &&
+		    result->check->on_failure == CONFIG_FAILURE_DRAIN)
+			(void)text_format(streak, sizeof(streak), " (failure %u of %u)",
+					  result->streak, result->check->failures);
+		table_cell(&table, COLOUR_NONE, "%s", result->name);
+		table_cell(&table, colours[result->verdict], "%s",
+			   health_verdict_name(result->verdict));
+		table_cell(&table, COLOUR_NONE, "%s%s", result->text, streak);
+	}
+	return table_print(&table);
+}
+
+static int print_text(const struct findings *found)
+{
+	const struct faults *faults = &found->report.standing;
+	char line[2 * REASON_MAX];
+	int rc = print_checks(&found->report);
+
+	if (found->lost_jobs > 0)
+		printf("Jobs that ended without an Epilog: %u\n", found->lost_jobs);
+	if (found->cleanups_done > 0)
+		printf("Owed cleanups that are now done: %u\n", found->cleanups_done);
+	for (size_t i = 0; i < faults->count; i++)
+		if (!text_after(faults->items[i].cause, HEALTH_CAUSE_PREFIX))
+			printf("Fault: %s\n", faults->items[i].text);
+	if (*describe_drain(found, line, sizeof(line))) {
+		output_text(COLOUR_BOLD, line);
+		putchar('\n');
+	}
+	return rc;
+}
+
+static json_t *faults_to_json(const struct faults *faults)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < faults->count; i++)
+		(void)json_array_append_new(array, json_pack("{ss ss}", "cause",
+							     ESCAPED(faults->items[i].cause),
+							     "text", faults->items[i].text));
+	return array;
+}
+
+static int print_json(const struct findings *found)
+{
+	return output_json(json_pack("{sb sb si si so so so}", "healthy", is_healthy(found),
+				     "dry_run", !run_may_destroy(found->run), "lost_jobs",
+				     (int)found->lost_jobs, "settled", (int)found->cleanups_done,
+				     "checks", health_report_to_json(&found->report, HEALTH_PASSED),
+				     "faults", faults_to_json(&found->report.standing), "drain",
+				     event_drain_to_json(&found->run->event.drain)));
+}
+
 static struct deadline halfway_to(struct deadline deadline)
 {
 	return deadline_in(deadline_left_ms(deadline) / 2);
 }
 
 /* A cleanup that hangs on a dead mount must leave time for the check that names the mount. */
-static void settle(struct checkup *checkup, enum trial trial)
+static void catch_up(struct findings *found, enum trial trial)
 {
-	struct pass *pass = checkup->pass;
-	struct deadline deadline = pass->deadline;
+	struct run *run = found->run;
+	struct deadline deadline = run->deadline;
 
-	pass->deadline = halfway_to(deadline);
-	checkup->upkeep =
-		settle_everything(pass, trial == DRY_RUN ? RECORDS_CHANGE_NOTHING : RECORDS_MEND);
-	pass->deadline = deadline;
+	run->deadline = halfway_to(deadline);
+	found->lost_jobs =
+		records_end_lost(run, trial == DRY_RUN ? RECORDS_COUNT_ONLY : RECORDS_FIX);
+	if (trial == FOR_REAL)
+		found->cleanups_done = retry_everything(run);
+	run->deadline = deadline;
 }
 
-static void run_checks(struct checkup *checkup, enum trial trial)
+static void run_checks(struct findings *found, enum trial trial)
 {
-	struct pass *pass = checkup->pass;
-	int rc = trial == FOR_REAL && pass->site->config_valid
-			 ? health_run(pass, CONFIG_WHEN_PERIODIC, &checkup->report)
-			 : health_try(pass, &checkup->report);
+	struct run *run = found->run;
+	int rc = trial == FOR_REAL && run->settings->config_valid
+			 ? health_run(run, CONFIG_WHEN_PERIODIC, &found->report)
+			 : health_try(run, &found->report);
 
 	if (rc < 0)
-		event_add_problem(&pass->event, "cannot run the checks: %s", strerror(-rc));
+		event_add_problem(&run->event, "cannot run the checks: %s", strerror(-rc));
 }
 
-static void tell_slurm(struct checkup *checkup, struct deadline end)
+static void tell_slurm(struct findings *found, struct deadline end)
 {
-	struct pass *pass = checkup->pass;
-	const struct node *node = &pass->site->node;
-	struct drain_outcome *drain = &pass->event.drain;
-	int rc = pass_may_destroy(pass)
-			 ? drain_publish(pass->config, node, DRAIN_FOR_CHECK, end, drain)
-			 : drain_preview(pass->config, node, &checkup->report.standing, end, drain);
+	struct run *run = found->run;
+	const struct node *node = run->node;
+	struct drain_outcome *drain = &run->event.drain;
+	int rc = run_may_destroy(run)
+			 ? drain_publish(run->config, node, DRAIN_FOR_CHECK, end, drain)
+			 : drain_preview(run->config, node, &found->report.standing, end, drain);
 
 	if (rc < 0)
-		event_add_problem(&pass->event, "cannot %s %s: %s",
+		event_add_problem(&run->event, "cannot %s %s: %s",
 				  drain->reason[0] ? "drain" : "resume", ESCAPED(node->name),
 				  drain->detail);
 }
 
 /* Standard output has shown all this, so it goes to syslog alone. */
-static void record(const struct checkup *checkup)
+static void record(const struct findings *found)
 {
-	struct event *event = &checkup->pass->event;
+	struct event *event = &found->run->event;
 
-	health_report_note(&checkup->report, event);
+	health_report_note(&found->report, event);
 	log_setup(program_invocation_short_name, LOG_TO_SYSLOG, LOG_LEVEL_INFO);
 	if (event->problem_count > 0 || event->drain.changed)
-		pass_report(checkup->pass);
+		run_report(found->run);
 	else
-		pass_count(checkup->pass);
+		run_count(found->run);
 	log_setup(program_invocation_short_name, LOG_TO_STDERR, LOG_LEVEL_INFO);
 }
 
-static enum command_exit check(struct pass *pass, enum trial trial, struct deadline end,
+static enum command_exit check(struct run *run, enum trial trial, struct deadline end,
 			       const struct invocation *invocation)
 {
-	struct checkup checkup = { .pass = pass };
-	struct event *event = &pass->event;
+	struct findings found = { .run = run };
+	struct event *event = &run->event;
 
-	settle(&checkup, trial);
-	run_checks(&checkup, trial);
-	tell_slurm(&checkup, end);
+	catch_up(&found, trial);
+	run_checks(&found, trial);
+	tell_slurm(&found, end);
 	for (size_t i = 0; i < event->problem_count; i++)
 		(void)fprintf(stderr, "%s: %s\n", program_invocation_short_name,
 			      event->problems[i]);
 
-	bool well = checkup_is_healthy(&checkup) && event->problem_count == 0;
+	bool well = is_healthy(&found) && event->problem_count == 0;
 	event->exit_code = well ? COMMAND_OK : COMMAND_FAILED;
 	if (trial == FOR_REAL)
-		record(&checkup);
+		record(&found);
 
-	int rc = invocation->json ? checkup_print_json(&checkup) : checkup_print(&checkup);
-	health_report_free(&checkup.report);
+	int rc = invocation->json ? print_json(&found) : print_text(&found);
+	health_report_free(&found.report);
 	return well && rc == 0 ? COMMAND_OK : COMMAND_FAILED;
 }
 
-static enum command_exit check_in_turn(struct site *site, const struct invocation *invocation)
+static enum command_exit check_under_lock(struct settings *settings,
+					  const struct invocation *invocation)
 {
 	enum trial trial = command_option(invocation, "dry-run") ? DRY_RUN : FOR_REAL;
-	struct deadline end = deadline_in(site->config->deadline_ms);
-	auto_pass struct pass pass = { 0 };
+	struct deadline end = deadline_in(settings->config->deadline_ms);
+	auto_run struct run run = { 0 };
 
-	if (pass_open(&pass, site, "check", drain_leave_time(site->config, end)) < 0) {
+	if (run_open(&run, settings, RUN_CHECK, drain_leave_time(settings->config, end)) < 0) {
 		log_error("%s", strerror(ENOMEM));
 		return COMMAND_FAILED;
 	}
 
 	/* Runs side by side would each leave a probe on a dead mount. In a full /run, go on. */
-	auto_close int turn = lock_take("check", LOCK_EXCLUSIVE, halfway_to(pass.deadline));
-	if (turn == -ETIMEDOUT) {
+	auto_close int lock = lock_take("check", LOCK_EXCLUSIVE, halfway_to(run.deadline));
+	if (lock == -ETIMEDOUT) {
 		log_error("another check is still running");
 		return COMMAND_FAILED;
 	}
 	if (trial == DRY_RUN) {
-		pass_set_dry_run(&pass);
+		run_set_dry_run(&run);
 	} else {
 		log_setup(program_invocation_short_name, LOG_TO_STDERR | LOG_TO_SYSLOG,
 			  LOG_LEVEL_INFO);
-		(void)site_remember(site);
+		(void)settings_remember(settings);
 	}
-	return check(&pass, trial, end, invocation);
+	return check(&run, trial, end, invocation);
 }
 
-static enum command_exit suggest(const struct site *site, const struct invocation *invocation)
+static enum command_exit suggest(const struct settings *settings,
+				 const struct invocation *invocation)
 {
 	auto_free char *text = NULL;
-	int rc = health_suggest(site->config, &text);
+	int rc = health_suggest(settings->config, &text);
 
 	if (rc < 0)
 		log_error("cannot suggest checks: %s", strerror(-rc));
 	else if (invocation->json)
 		rc = output_json(json_pack("{ss}", "suggested", text));
 	else
-		printf("# Checks that describe %s as it is now.\n%s", ESCAPED(site->node.name),
+		printf("# Checks that describe %s as it is now.\n%s", ESCAPED(settings->node.name),
 		       text);
 	return rc < 0 ? COMMAND_FAILED : COMMAND_OK;
 }
 
-static enum command_exit run(const struct invocation *invocation)
+static enum command_exit run_command(const struct invocation *invocation)
 {
 	bool suggesting = command_option(invocation, "suggest");
-	auto_site struct site site = { 0 };
+	auto_settings struct settings settings = { 0 };
 
 	if (suggesting && command_option(invocation, "dry-run"))
 		return command_misused(invocation, "--suggest and --dry-run do not go together");
@@ -149,19 +256,20 @@ static enum command_exit run(const struct invocation *invocation)
 		log_error("only root can check the node");
 		return COMMAND_FAILED;
 	}
-	/* Were SIGCHLD left ignored by the caller, every probe would seem to have crashed. */
+	/* If the caller has left SIGCHLD ignored, every check would seem to have crashed. */
 	(void)signal(SIGCHLD, SIG_DFL);
-	if (site_open(&site) < 0) {
+	if (settings_load(&settings) < 0) {
 		log_error("%s", strerror(ENOMEM));
 		return COMMAND_FAILED;
 	}
-	return suggesting ? suggest(&site, invocation) : check_in_turn(&site, invocation);
+	return suggesting ? suggest(&settings, invocation)
+			  : check_under_lock(&settings, invocation);
 }
 
 const struct command check_command = {
 	.name = "check",
 	.synopsis = "[--dry-run | --suggest]",
-	.summary = "Run the health checks, settle what is owed, and drain or resume the node",
+	.summary = "Run the health checks, retry the owed cleanups, and drain or resume the node",
 	.details =
 		"tidynode-check does the same, for HealthCheckProgram or a timer. A drain is lifted\n"
 		"only if it is ours alone. The rules are in tidynode-check(8).\n",
@@ -170,5 +278,5 @@ const struct command check_command = {
 		    "  tidynode check --json | jq .faults\n",
 	.options = { { "dry-run", NULL, "run the checks, but only say what would follow" },
 		     { "suggest", NULL, "print checks that describe this node as it is now" } },
-	.run = run,
+	.run = run_command,
 };

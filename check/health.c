@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "check/runner.h"
-#include "drain/store.h"
-#include "ledger/state.h"
+#include "state/state.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 
@@ -26,7 +25,7 @@ enum round_stores {
 
 /* One run of all the checks that are due. */
 struct health_round {
-	const struct pass *pass;
+	const struct run *run;
 	enum config_when moment;
 	enum round_stores stores;
 	struct health_report *report;
@@ -72,7 +71,7 @@ static void clear_fault(struct health_round *round, const char *cause)
 /* The fault of a check that is no longer configured would keep the node drained for ever. */
 static void clear_faults_of_removed_checks(struct health_round *round)
 {
-	const struct config *config = round->pass->config;
+	const struct config *config = round->run->config;
 
 	for (size_t i = round->report->standing.count; i-- > 0;) {
 		const char *cause = round->report->standing.items[i].cause;
@@ -92,8 +91,7 @@ static bool is_due(struct health_round *round, const struct config_check *check)
 	if (!(check->when & round->moment) && !again)
 		return false;
 
-	int here =
-		node_in_hostlist(&round->pass->site->node, check->nodes, deadline_in(HOSTLIST_MS));
+	int here = node_in_hostlist(round->run->node, check->nodes, deadline_in(HOSTLIST_MS));
 	keep_first_error(round, here);
 	if (here == 0)
 		clear_fault(round, cause);
@@ -106,7 +104,7 @@ static bool is_due(struct health_round *round, const struct config_check *check)
  */
 static unsigned extend_streak(const struct health_round *round, const struct config_check *check)
 {
-	const char *name = STORE_FILE_NAME(CHECK_CAUSE(check));
+	const char *name = STATE_FILE_NAME(CHECK_CAUSE(check));
 	struct record record;
 	int64_t streak = 0;
 
@@ -126,7 +124,7 @@ static void handle_pass(struct health_round *round, struct health_result *result
 	result->verdict = HEALTH_PASSED;
 	clear_fault(round, cause);
 	if (round->stores != STORE_NOTHING)
-		(void)state_remove(STREAKS, STORE_FILE_NAME(cause));
+		(void)state_remove(STREAKS, STATE_FILE_NAME(cause));
 }
 
 static void handle_failure(struct health_round *round, struct health_result *result)
@@ -164,18 +162,17 @@ static struct health_result handle_result(struct health_round *round, const stru
 
 static void run_due(struct health_round *round, struct probe *probes)
 {
-	const struct config *config = round->pass->config;
+	const struct config *config = round->run->config;
 	struct health_report *report = round->report;
 
 	for (size_t i = 0; i < config->check_count; i++)
 		if (is_due(round, &config->checks[i]))
-			probes[report->count++] =
-				(struct probe){ .pass = round->pass,
-						.config = config,
-						.check = &config->checks[i],
-						.node = round->pass->site->node.name,
-						.root = "",
-						.limit = round->pass->deadline };
+			probes[report->count++] = (struct probe){ .run = round->run,
+								  .config = config,
+								  .check = &config->checks[i],
+								  .node = round->run->node->name,
+								  .root = "",
+								  .limit = round->run->deadline };
 	runner_run(probes, report->count);
 	for (size_t i = 0; i < report->count; i++) {
 		report->results[i] = handle_result(round, &probes[i]);
@@ -187,7 +184,7 @@ static void run_due(struct health_round *round, struct probe *probes)
 static int run_round(struct health_round *round)
 {
 	struct health_report *report = round->report;
-	size_t room = round->pass->config->check_count + 1;
+	size_t room = round->run->config->check_count + 1;
 	struct probe *probes = shared_alloc(room * sizeof(*probes));
 
 	report->results = calloc(room, sizeof(*report->results));
@@ -210,19 +207,19 @@ static bool has_checks_for(const struct config *config, enum config_when moment)
 	return false;
 }
 
-int health_run(const struct pass *pass, enum config_when moment, struct health_report *report)
+int health_run(const struct run *run, enum config_when moment, struct health_report *report)
 {
-	enum round_stores stores = pass_may_destroy(pass) ? STORE_FAULTS : STORE_STREAKS;
+	enum round_stores stores = run_may_destroy(run) ? STORE_FAULTS : STORE_STREAKS;
 
-	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(pass->config, moment))
+	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(run->config, moment))
 		return 0;
-	return run_round(&(struct health_round){ pass, moment, stores, report, 0 });
+	return run_round(&(struct health_round){ run, moment, stores, report, 0 });
 }
 
-int health_try(const struct pass *pass, struct health_report *report)
+int health_try(const struct run *run, struct health_report *report)
 {
 	return run_round(
-		&(struct health_round){ pass, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
+		&(struct health_round){ run, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
 }
 
 void health_report_free(struct health_report *report)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check/kind.h"
-#include "cleanup/pass.h"
+#include "cleanup/run.h"
 #include "drain/fault.h"
 
 enum health_verdict {
@@ -36,10 +36,10 @@ struct health_report {
  * or -errno. REPORT starts zeroed, and holds what is known in either case. The caller drains the
  * node if REPORT counts faults.
  */
-int health_run(const struct pass *pass, enum config_when moment, struct health_report *report);
+int health_run(const struct run *run, enum config_when moment, struct health_report *report);
 
 /* A periodic run that stores nothing, not even the count of failures in a row. */
-int health_try(const struct pass *pass, struct health_report *report);
+int health_try(const struct run *run, struct health_report *report);
 
 void health_report_free(struct health_report *report);
 

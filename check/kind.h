@@ -7,7 +7,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "cleanup/pass.h"
+#include "cleanup/run.h"
 #include "config/schema.h"
 #include "config/validate.h"
 #include "drain/fault.h"
@@ -24,7 +24,7 @@ enum {
  * This struct lies in memory that the child shares with its parent.
  */
 struct probe {
-	const struct pass *pass; /* NULL while suggesting */
+	const struct run *run; /* NULL while suggesting */
 	const struct config *config;
 	const struct config_check *check; /* NULL while suggesting */
 	const char *node;		  /* Slurm's name for this node */

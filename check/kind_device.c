@@ -2,9 +2,8 @@
 #include <string.h>
 
 #include "check/kind.h"
-#include "cleanup/account.h"
-#include "cleanup/shelter.h"
-#include "sweep/cgroup_path.h"
+#include "cleanup/exempt.h"
+#include "slurm/cgroup_path.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 
@@ -31,18 +30,18 @@ static bool is_outside_jobs(const struct config *config, int proc_fd,
 	struct cgroup_name job;
 	char why[TEXT_MAX];
 
-	return !account_is_plainly_exempt(config, status->uid, why) &&
+	return !rules_uid_is_exempt(config, status->uid, why) &&
 	       cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
-	       shelter_of(config, proc_fd, status) == SHELTER_NONE;
+	       exempt_find_protection(config, proc_fd, status) == UNPROTECTED;
 }
 
 /* This may ask the name service, so it is called only for a process that holds a device. */
-static bool is_surely_not_exempt(const struct pass *pass, uid_t uid)
+static bool is_surely_not_exempt(const struct run *run, uid_t uid)
 {
 	struct account account;
 
-	account_look_up(pass, &(struct job){ .uid = uid }, &account);
-	return account.standing == ORDINARY;
+	exempt_look_up(run, &(struct job){ .uid = uid }, &account);
+	return account.exemption == NOT_EXEMPT;
 }
 
 /* /proc names an open file by its own path, not by the link that it was opened through. */
@@ -75,7 +74,7 @@ static void find_holder_outside_jobs(struct probe *probe, glob_t *devices)
 
 		const char *held =
 			proc_find_open_file(proc_fd, devices->gl_pathv, devices->gl_pathc, 0);
-		if (held && is_surely_not_exempt(probe->pass, status.uid)) {
+		if (held && is_surely_not_exempt(probe->run, status.uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
 				   ESCAPED(held), pids.items[i], ESCAPED(status.name), status.uid);

@@ -6,9 +6,8 @@
 #include <sys/statvfs.h>
 
 #include "check/kind.h"
-#include "ledger/mark.h"
-#include "ledger/register.h"
-#include "sweep/trash.h"
+#include "state/state.h"
+#include "state/trash.h"
 #include "sys/scope.h"
 #include "sys/units.h"
 
@@ -49,21 +48,20 @@ static void compare(struct probe *probe, const struct statvfs *space)
 			   (uint64_t)space->f_favail);
 }
 
-static int is_nonempty_trash_on(const char *path, void *data)
-{
-	const struct stat *checked = data;
-	struct stat trash;
-
-	return stat(path, &trash) == 0 && trash.st_dev == checked->st_dev && trash_count(path) > 0;
-}
-
 /* Trash that the reaper has given up on does not count, since waiting would not remove it. */
 static bool trash_is_being_emptied(const char *path)
 {
+	auto_strings struct strings trashes = { 0 };
 	struct stat checked;
+	struct stat trash;
 
-	return (mark_is_set(MARK_TRASH) || mark_is_set(MARK_REAPING)) &&
-	       stat(path, &checked) == 0 && register_each_trash(is_nonempty_trash_on, &checked) > 0;
+	if ((flag_is_set(FLAG_TRASH) || flag_is_set(FLAG_REAPING)) && stat(path, &checked) == 0)
+		(void)trash_list_remembered(&trashes);
+	for (size_t i = 0; i < trashes.count; i++)
+		if (stat(trashes.items[i], &trash) == 0 && trash.st_dev == checked.st_dev &&
+		    trash_count(trashes.items[i]) > 0)
+			return true;
+	return false;
 }
 
 static bool has_room(struct probe *probe)

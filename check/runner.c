@@ -6,8 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "drain/store.h"
-#include "ledger/state.h"
+#include "state/state.h"
 #include "sys/child.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
@@ -55,13 +54,13 @@ static int stuck_remember(const char *cause, pid_t pid)
 	record_start(&record, "probe", STUCK_VERSION);
 	record_put_number(&record, "pid", pid);
 	record_put_number(&record, "started_ms", started_ms(pid));
-	return state_store(STUCK_FOLDER, STORE_FILE_NAME(cause), &record, FILE_CACHED);
+	return state_store(STUCK_FOLDER, STATE_FILE_NAME(cause), &record, FILE_CACHED);
 }
 
 /* The stuck process of the check CAUSE, or 0 if there is none or it has ended since. */
 static pid_t stuck_find(const char *cause)
 {
-	const char *name = STORE_FILE_NAME(cause);
+	const char *name = STATE_FILE_NAME(cause);
 	struct record record;
 	int64_t pid = 0;
 	int64_t at_ms = 0;

@@ -1,28 +1,22 @@
-#include "cleanup/departure.h"
-#include "cleanup/reaper.h"
-#include "cleanup/scope.h"
-#include "cleanup/settle.h"
-#include "hook/hook.h"
-
-static void clean_up(struct pass *pass, struct job *job)
-{
-	departure_run(pass, job);
-	settle_after_job(pass);
-	reaper_wake(pass);
-	if (pass->site->config_valid)
-		age_scope_start(pass);
-}
+#include "epilog/age.h"
+#include "epilog/epilog.h"
+#include "epilog/hook.h"
+#include "epilog/reaper.h"
+#include "epilog/retry.h"
 
 int main(int argc, char *argv[])
 {
-	static const struct hook epilog = {
+	struct hook hook = {
 		.program = "tidynode-epilog",
-		.name = "epilog",
 		.purpose =
 			"Clean this node up after a Slurm job, and drain it with a reason if that fails.",
-		.moment = CONFIG_WHEN_EPILOG,
-		.work = clean_up,
+		.caller = RUN_EPILOG,
 	};
 
-	return (int)hook_main(&epilog, argc, argv);
+	hook_begin(&hook, argc, argv);
+	epilog_run(&hook.run, &hook.job);
+	retry_after_job(&hook.run, &hook.job);
+	reaper_wake(&hook.run);
+	age_start(&hook.run);
+	return (int)hook_end(&hook);
 }

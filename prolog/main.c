@@ -1,23 +1,18 @@
-#include "cleanup/arrival.h"
-#include "cleanup/reaper.h"
-#include "hook/hook.h"
-
-static void set_job_up(struct pass *pass, struct job *job)
-{
-	arrival_run(pass, job);
-	/* For the scratch folder of an earlier run of a requeued job. */
-	reaper_wake(pass);
-}
+#include "epilog/hook.h"
+#include "epilog/reaper.h"
+#include "prolog/prolog.h"
 
 int main(int argc, char *argv[])
 {
-	static const struct hook prolog = {
+	struct hook hook = {
 		.program = "tidynode-prolog",
-		.name = "prolog",
 		.purpose = "Record a Slurm job on this node, make its folders and check the node.",
-		.moment = CONFIG_WHEN_PROLOG,
-		.work = set_job_up,
+		.caller = RUN_PROLOG,
 	};
 
-	return (int)hook_main(&prolog, argc, argv);
+	hook_begin(&hook, argc, argv);
+	prolog_run(&hook.run, &hook.job);
+	/* The scratch folder of an earlier run of a requeued job may have gone to the trash. */
+	reaper_wake(&hook.run);
+	return (int)hook_end(&hook);
 }

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "ledger/ledger.h"
-#include "ledger/requeue.h"
 #include "spank/cluster.h"
+#include "state/ledger.h"
+#include "state/requeue.h"
 #include "sys/scope.h"
 
 #define PROLOG SBINDIR "/tidynode-prolog"

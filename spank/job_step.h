@@ -3,8 +3,8 @@
 
 #include <slurm/spank.h>
 
-#include "ledger/job.h"
 #include "spank/plugin_options.h"
+#include "state/job.h"
 #include "sys/text.h"
 
 enum job_step_kind {

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <strings.h>
 
-#include "ledger/setup.h"
+#include "state/setup.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/text.h"
@@ -147,7 +147,7 @@ static int set_for_prolog(spank_t spank, const char *name, int64_t value)
 int plugin_options_pass_to_prolog(spank_t spank)
 {
 	if (given.keep_ms != PLUGIN_OPTION_NOT_GIVEN &&
-	    set_for_prolog(spank, SETUP_WISH_KEEP, given.keep_ms) < 0)
+	    set_for_prolog(spank, SETUP_OPTION_KEEP, given.keep_ms) < 0)
 		return -1;
-	return given.no_private_tmp ? set_for_prolog(spank, SETUP_WISH_OPT_OUT, 1) : 0;
+	return given.no_private_tmp ? set_for_prolog(spank, SETUP_OPTION_OPT_OUT, 1) : 0;
 }

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ledger/ledger.h"
 #include "state/enter.h"
+#include "state/ledger.h"
 #include "sys/file.h"
 #include "sys/log.h"
 #include "sys/scope.h"

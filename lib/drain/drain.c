@@ -5,23 +5,94 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "drain/plan.h"
-#include "ledger/lock.h"
+#include "state/lock.h"
+#include "state/state.h"
 #include "sys/scope.h"
+#include "sys/units.h"
+
+#define SUBFOLDER "drain"
 
 enum {
 	/* At most: replace "Epilog error", say why the drain stays, and read that back. */
-	MAX_TURNS = 3
+	MAX_UPDATES = 3
 };
 
 struct publisher {
 	const struct config *config;
 	struct controller controller;
-	struct drain_memory memory;
+	struct drain_record stored;
 	struct drain_undelivered undelivered;
 	char wanted[REASON_MAX];
 	struct drain_outcome *outcome;
 };
+
+static int64_t number_of(const struct record *record, const char *key)
+{
+	int64_t number = 0;
+
+	return record_get_number(record, key, 0, INT64_MAX / 2, &number) < 0 ? 0 : number;
+}
+
+/* With no record, or one that cannot be read, no drain is known to be ours and none is lifted. */
+static void load_record(struct drain_record *stored)
+{
+	struct record record;
+
+	*stored = (struct drain_record){ 0 };
+	if (state_load_lasting(SUBFOLDER, "reason", &record) < 0)
+		return;
+
+	stored->open = number_of(&record, "open");
+	stored->own = number_of(&record, "own");
+	stored->resumes_used_up = number_of(&record, "worn_out");
+	stored->reason_time_s = number_of(&record, "reason_time_s");
+	(void)text_copy(stored->ours, sizeof(stored->ours), record_get(&record, "ours") ?: "");
+	(void)text_copy(stored->sent, sizeof(stored->sent), record_get(&record, "sent") ?: "");
+	for (const char *text = record_get(&record, "resume_s"); text;
+	     text = record_next(&record, "resume_s", text)) {
+		int64_t at_s = 0;
+		if (number_parse(text, 0, INT64_MAX / 2, &at_s) == 0)
+			plan_add_resume(stored, at_s);
+	}
+}
+
+static int save_record(const struct drain_record *stored)
+{
+	struct record record;
+
+	record_start(&record, SUBFOLDER, STATE_LASTING_VERSION);
+	record_put_number(&record, "open", stored->open);
+	record_put_number(&record, "own", stored->own);
+	record_put_number(&record, "worn_out", stored->resumes_used_up);
+	record_put(&record, "ours", stored->ours);
+	record_put_number(&record, "reason_time_s", stored->reason_time_s);
+	record_put(&record, "sent", stored->sent);
+	for (size_t i = 0; i < stored->resume_count; i++)
+		record_put_number(&record, "resume_s", stored->resumes_s[i]);
+	return state_store_lasting(SUBFOLDER, "reason", &record);
+}
+
+static void load_undelivered(struct drain_undelivered *undelivered)
+{
+	struct record record;
+
+	*undelivered = (struct drain_undelivered){ 0 };
+	if (state_load_lasting(SUBFOLDER, "undelivered", &record) < 0)
+		return;
+	(void)text_copy(undelivered->ours, sizeof(undelivered->ours),
+			record_get(&record, "ours") ?: "");
+	undelivered->since_s = number_of(&record, "since_s");
+}
+
+static int save_undelivered(const struct drain_undelivered *undelivered)
+{
+	struct record record;
+
+	record_start(&record, SUBFOLDER, STATE_LASTING_VERSION);
+	record_put(&record, "ours", undelivered->ours);
+	record_put_number(&record, "since_s", undelivered->since_s);
+	return state_store_lasting(SUBFOLDER, "undelivered", &record);
+}
 
 static int give_up(struct publisher *publisher, int rc, const char *what)
 {
@@ -43,19 +114,19 @@ static int load_faults(struct publisher *publisher)
 /* Without its record a drain is never lifted, which is no reason to leave the node in service. */
 static void remember(const struct publisher *publisher)
 {
-	(void)drain_memory_save(&publisher->memory);
+	(void)save_record(&publisher->stored);
 }
 
 /* A write is confirmed by the next read, which after a timeout is that of a later run. */
 static void read_back(struct publisher *publisher, const struct controller_state *state)
 {
-	struct drain_memory *memory = &publisher->memory;
+	struct drain_record *stored = &publisher->stored;
 
-	if (!reason_ends_with(state->reason, memory->sent))
+	if (!reason_ends_with(state->reason, stored->sent))
 		return;
-	memcpy(memory->ours, memory->sent, REASON_MAX);
-	memory->sent[0] = '\0';
-	memory->reason_time_s = state->reason_time_s;
+	memcpy(stored->ours, stored->sent, REASON_MAX);
+	stored->sent[0] = '\0';
+	stored->reason_time_s = state->reason_time_s;
 }
 
 static int update(struct publisher *publisher, enum controller_change change, const char *reason)
@@ -69,14 +140,14 @@ static int update(struct publisher *publisher, enum controller_change change, co
 
 static int write_reason(struct publisher *publisher, const struct plan *plan)
 {
-	struct drain_memory *memory = &publisher->memory;
-	auto_free char *reason = reason_replace(plan->reason, memory->ours, plan->ours);
+	struct drain_record *stored = &publisher->stored;
+	auto_free char *reason = reason_replace(plan->reason, stored->ours, plan->ours);
 	if (!reason)
 		return give_up(publisher, -ENOMEM, "build the reason");
 
-	memory->open = true;
-	memory->own = plan->own;
-	memcpy(memory->sent, plan->ours, REASON_MAX);
+	stored->open = true;
+	stored->own = plan->own;
+	memcpy(stored->sent, plan->ours, REASON_MAX);
 	remember(publisher);
 	return update(publisher, plan->change, reason);
 }
@@ -87,9 +158,9 @@ static int resume(struct publisher *publisher)
 	if (rc < 0)
 		return rc;
 
-	drain_memory_add_resume(&publisher->memory, time(NULL));
-	publisher->memory.open = false;
-	publisher->memory.own = false;
+	plan_add_resume(&publisher->stored, time(NULL));
+	publisher->stored.open = false;
+	publisher->stored.own = false;
 	remember(publisher);
 	return 0;
 }
@@ -97,13 +168,13 @@ static int resume(struct publisher *publisher)
 static void leave(struct publisher *publisher, const struct plan *plan,
 		  const struct controller_state *state)
 {
-	struct drain_memory *memory = &publisher->memory;
+	struct drain_record *stored = &publisher->stored;
 
-	memory->open = plan->ours[0] || plan->step == PLAN_WAIT;
-	memory->own = plan->own && (state->drained || state->failed);
-	memory->sent[0] = '\0';
+	stored->open = plan->ours[0] || plan->step == PLAN_WAIT;
+	stored->own = plan->own && (state->drained || state->failed);
+	stored->sent[0] = '\0';
 	if (plan->ours[0])
-		memcpy(memory->ours, plan->ours, REASON_MAX);
+		memcpy(stored->ours, plan->ours, REASON_MAX);
 	remember(publisher);
 }
 
@@ -118,7 +189,7 @@ static void describe(const struct publisher *publisher, const struct plan *plan)
 	else
 		outcome->action = plan->ours[0] ? DRAIN_DRAINED : DRAIN_NONE;
 	if (outcome->action != DRAIN_NONE)
-		memcpy(outcome->reason, plan->ours[0] ? plan->ours : publisher->memory.ours,
+		memcpy(outcome->reason, plan->ours[0] ? plan->ours : publisher->stored.ours,
 		       REASON_MAX);
 	(void)text_copy(outcome->detail, sizeof(outcome->detail), plan->why_not ?: "");
 }
@@ -133,17 +204,17 @@ static int decide(struct publisher *publisher, struct controller_state *state, s
 	read_back(publisher, state);
 	*plan = plan_next(&(struct plan_facts){ .config = publisher->config,
 						.state = state,
-						.memory = &publisher->memory,
+						.stored = &publisher->stored,
 						.undelivered = &publisher->undelivered,
 						.wanted = publisher->wanted,
 						.now_s = time(NULL) });
-	publisher->memory.worn_out = plan->worn_out;
+	publisher->stored.resumes_used_up = plan->resumes_used_up;
 	describe(publisher, plan);
 	return 0;
 }
 
 /* Read, decide and act once. Returns 1 if there is something to read back, 0, or -errno. */
-static int take_turn(struct publisher *publisher)
+static int update_once(struct publisher *publisher)
 {
 	auto_controller_state struct controller_state state = { 0 };
 	struct plan plan = { 0 };
@@ -161,11 +232,11 @@ static int take_turn(struct publisher *publisher)
 		return rc;
 
 	publisher->undelivered = (struct drain_undelivered){ 0 };
-	(void)drain_undelivered_clear();
+	(void)state_remove_lasting(SUBFOLDER, "undelivered");
 	return plan.step == PLAN_WRITE;
 }
 
-static int take_turns(struct publisher *publisher)
+static int update_under_lock(struct publisher *publisher)
 {
 	const struct controller *controller = &publisher->controller;
 	auto_close int lock = lock_take(
@@ -175,9 +246,9 @@ static int take_turns(struct publisher *publisher)
 		return give_up(publisher, lock, "get a turn at the controller");
 
 	int rc = 1;
-	drain_memory_load(&publisher->memory);
-	for (int turn = 0; turn < MAX_TURNS && rc > 0; turn++)
-		rc = take_turn(publisher);
+	load_record(&publisher->stored);
+	for (int count = 0; count < MAX_UPDATES && rc > 0; count++)
+		rc = update_once(publisher);
 	return rc < 0 ? rc : 0;
 }
 
@@ -187,12 +258,12 @@ static void expect_slurms_drain(const struct publisher *publisher)
 	struct drain_undelivered note = { .since_s = publisher->undelivered.since_s ?: time(NULL) };
 
 	memcpy(note.ours, publisher->wanted, REASON_MAX);
-	(void)drain_undelivered_save(&note);
+	(void)save_undelivered(&note);
 }
 
-static bool has_business(const struct publisher *publisher)
+static bool needs_controller(const struct publisher *publisher)
 {
-	return publisher->wanted[0] || publisher->memory.open || publisher->undelivered.ours[0];
+	return publisher->wanted[0] || publisher->stored.open || publisher->undelivered.ours[0];
 }
 
 static void begin(struct publisher *publisher, const struct config *config, const struct node *node,
@@ -204,8 +275,8 @@ static void begin(struct publisher *publisher, const struct config *config, cons
 		.controller = { node, config->drain.timeout_ms, deadline, "" },
 		.outcome = outcome,
 	};
-	drain_memory_load(&publisher->memory);
-	drain_undelivered_load(&publisher->undelivered);
+	load_record(&publisher->stored);
+	load_undelivered(&publisher->undelivered);
 }
 
 static int end(const struct publisher *publisher, int rc)
@@ -232,8 +303,8 @@ int drain_publish(const struct config *config, const struct node *node, enum dra
 		return end(&publisher, rc);
 	if (caller == DRAIN_FOR_HOOK)
 		expect_slurms_drain(&publisher);
-	if (rc == 0 && has_business(&publisher))
-		rc = take_turns(&publisher);
+	if (rc == 0 && needs_controller(&publisher))
+		rc = update_under_lock(&publisher);
 	return end(&publisher, rc);
 }
 
@@ -246,7 +317,7 @@ int drain_preview(const struct config *config, const struct node *node, const st
 
 	begin(&publisher, config, node, deadline, outcome);
 	reason_from_faults(publisher.wanted, faults);
-	int rc = has_business(&publisher) ? decide(&publisher, &state, &plan) : 0;
+	int rc = needs_controller(&publisher) ? decide(&publisher, &state, &plan) : 0;
 	outcome->changed = plan.step == PLAN_WRITE || plan.step == PLAN_RESUME;
 	return end(&publisher, rc);
 }

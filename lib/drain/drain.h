@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "drain/reason.h"
+#include "drain/plan.h"
 #include "slurm/node.h"
 #include "sys/deadline.h"
 

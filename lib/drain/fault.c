@@ -5,12 +5,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "drain/store.h"
-#include "ledger/state.h"
+#include "state/state.h"
 #include "sys/array.h"
 #include "sys/scope.h"
 
-#define SHELF "faults"
+#define SUBFOLDER "faults"
 
 void fault_text_fit(char buffer[static FAULT_TEXT_MAX], const char *text)
 {
@@ -39,16 +38,16 @@ static int save(const char *cause, const char *text)
 	int64_t since_ms = wall_clock_ms();
 	struct record record;
 
-	if (store_load(SHELF, cause, &record) == 0) {
+	if (state_load_lasting(SUBFOLDER, cause, &record) == 0) {
 		if (strcmp(record_get(&record, "text") ?: "", text) == 0)
 			return 0;
 		(void)record_get_number(&record, "since_ms", 0, INT64_MAX, &since_ms);
 	}
-	record_start(&record, SHELF, STORE_VERSION);
+	record_start(&record, SUBFOLDER, STATE_LASTING_VERSION);
 	record_put(&record, "cause", cause);
 	record_put(&record, "text", text);
 	record_put_number(&record, "since_ms", since_ms);
-	return store_save(SHELF, cause, &record);
+	return state_store_lasting(SUBFOLDER, cause, &record);
 }
 
 int fault_set(const char *cause, const char *format, ...)
@@ -66,7 +65,7 @@ int fault_set(const char *cause, const char *format, ...)
 
 int fault_clear(const char *cause)
 {
-	return store_remove(SHELF, cause);
+	return state_remove_lasting(SUBFOLDER, cause);
 }
 
 bool fault_is_known(const char *cause)
@@ -92,12 +91,12 @@ static int add(struct faults *faults, const char *cause, const char *text, int64
 	return 0;
 }
 
-static int add_record(int dir_fd, const char *name, void *faults)
+static int add_record(struct faults *faults, const char *folder, const char *name)
 {
 	struct record record;
 	int64_t since_ms = 0;
 
-	int rc = record_read(&record, dir_fd, name, SHELF, STORE_VERSION);
+	int rc = state_load(folder, name, SUBFOLDER, STATE_LASTING_VERSION, &record);
 	if (rc == -ENOENT)
 		return 0;
 	if (rc >= 0)
@@ -107,9 +106,20 @@ static int add_record(int dir_fd, const char *name, void *faults)
 			   record_get(&record, "text") ?: name, since_ms);
 
 	char text[FAULT_TEXT_MAX];
-	(void)text_format(text, sizeof(text), "cannot read " STATE_LASTING "/" SHELF "/%s: %s",
+	(void)text_format(text, sizeof(text), "cannot read " STATE_LASTING "/" SUBFOLDER "/%s: %s",
 			  name, record_strerror(rc));
 	return add(faults, name, text, 0);
+}
+
+static int add_folder(struct faults *faults, const char *folder)
+{
+	auto_strings struct strings names = { 0 };
+	int list_rc = state_list(folder, &names);
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < names.count; i++)
+		rc = add_record(faults, folder, names.items[i]);
+	return rc ?: list_rc;
 }
 
 static int compare_age(const void *left, const void *right)
@@ -124,7 +134,9 @@ static int compare_age(const void *left, const void *right)
 
 int faults_load(struct faults *faults)
 {
-	int rc = store_each(SHELF, add_record, faults);
+	/* A fault that is in both folders has its newer text in the first. */
+	int spare_rc = add_folder(faults, STATE_RUNTIME "/" SUBFOLDER);
+	int rc = add_folder(faults, STATE_LASTING "/" SUBFOLDER) ?: spare_rc;
 
 	if (faults->count > 1)
 		qsort(faults->items, faults->count, sizeof(*faults->items), compare_age);

@@ -1,12 +1,114 @@
 #include "drain/plan.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "sys/scope.h"
+
+#define SEPARATOR "; "
 #define RECOVERED REASON_MARK "recovered, but "
 
 enum {
-	CLOCK_SKEW_S = 300 /* the most that munge allows between two hosts */
+	CLOCK_SKEW_S = 300, /* the most that munge allows between two hosts */
+	DAY_S = 24 * 60 * 60,
 };
+
+void reason_from_faults(char ours[static REASON_MAX], const struct faults *faults)
+{
+	const size_t room = REASON_MAX - sizeof(SEPARATOR "and 18446744073709551615 more");
+
+	ours[0] = '\0';
+	for (size_t i = 0; i < faults->count; i++) {
+		const char *lead = i == 0 ? REASON_MARK : SEPARATOR;
+		const char *text = faults->items[i].text;
+
+		if (strlen(ours) + strlen(lead) + strlen(text) > room) {
+			(void)text_append(ours, REASON_MAX, "%sand %zu more", lead,
+					  faults->count - i);
+			return;
+		}
+		(void)text_append(ours, REASON_MAX, "%s%s", lead, text);
+	}
+}
+
+bool reason_ends_with(const char *reason, const char *ours)
+{
+	size_t length = strlen(reason);
+	size_t wanted = strlen(ours);
+
+	return wanted > 0 && length >= wanted && strcmp(reason + length - wanted, ours) == 0;
+}
+
+/* Cut TEXT off at AT, with the separator before it. */
+static void cut(const char *text, char *at)
+{
+	size_t length = strlen(SEPARATOR);
+
+	if ((size_t)(at - text) >= length && strncmp(at - length, SEPARATOR, length) == 0)
+		at -= length;
+	*at = '\0';
+}
+
+/* The caller frees the result. */
+static char *join(const char *first, const char *second)
+{
+	char *joined = NULL;
+
+	if (asprintf(&joined, "%s%s%s", first, *first && *second ? SEPARATOR : "", second) < 0)
+		return NULL;
+	return joined;
+}
+
+/* What others wrote before and after OURS. The caller frees it. */
+static char *without(const char *reason, const char *ours)
+{
+	auto_free char *before = strdup(reason);
+	if (!before || !*ours)
+		return take_pointer(before);
+
+	char *at = reason_ends_with(before, ours) ? before + strlen(before) - strlen(ours)
+						  : strstr(before, ours);
+	if (!at)
+		return take_pointer(before);
+
+	const char *after = at + strlen(ours);
+	cut(before, at);
+	return join(before, after + strspn(after, " ;:,"));
+}
+
+char *reason_replace(const char *reason, const char *old, const char *fresh)
+{
+	auto_free char *theirs = without(reason, strstr(reason, old) && *old ? old : fresh);
+	if (!theirs)
+		return NULL;
+
+	/*
+	 * A part that looks like ours and is not on record may be an administrator's edit, so it
+	 * stays. But only one: a node without a disk forgets its record at every boot.
+	 */
+	char *first = strstr(theirs, REASON_MARK);
+	char *second = first ? strstr(first, SEPARATOR REASON_MARK) : NULL;
+	if (second && !strstr(reason, *old ? old : fresh))
+		*second = '\0';
+	return join(theirs, fresh);
+}
+
+size_t plan_count_resumes(const struct drain_record *stored, int64_t now_s)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stored->resume_count; i++)
+		count += now_s - stored->resumes_s[i] < DAY_S;
+	return count;
+}
+
+void plan_add_resume(struct drain_record *stored, int64_t now_s)
+{
+	if (stored->resume_count == DRAIN_MAX_RESUMES)
+		memmove(stored->resumes_s, stored->resumes_s + 1,
+			--stored->resume_count * sizeof(*stored->resumes_s));
+	stored->resumes_s[stored->resume_count++] = now_s;
+}
 
 static bool same(const char *one, const char *other)
 {
@@ -21,16 +123,16 @@ static bool drained_for_our_hook(const struct plan_facts *facts)
 	if (!facts->undelivered->ours[0] || !state->drained)
 		return false;
 	/* Where a resume leaves the old reason on the node, Slurm does not replace it. */
-	if (same(state->reason, facts->memory->ours))
-		return state->reason_time_s == facts->memory->reason_time_s && !facts->memory->open;
+	if (same(state->reason, facts->stored->ours))
+		return state->reason_time_s == facts->stored->reason_time_s && !facts->stored->open;
 	return (same(state->reason, "Epilog error") || same(state->reason, "Prolog error")) &&
 	       state->reason_time_s + CLOCK_SKEW_S >= facts->undelivered->since_s;
 }
 
 static bool is_as_we_left_it(const struct plan_facts *facts)
 {
-	return facts->memory->own && same(facts->state->reason, facts->memory->ours) &&
-	       facts->state->reason_time_s == facts->memory->reason_time_s;
+	return facts->stored->own && same(facts->state->reason, facts->stored->ours) &&
+	       facts->state->reason_time_s == facts->stored->reason_time_s;
 }
 
 static void plan_write(struct plan *plan, enum controller_change change, const char *ours)
@@ -60,18 +162,18 @@ static const char *policy_against_resume(const struct plan *plan, const struct p
 		return "state fail is never lifted";
 	if (!config->drain.resume)
 		return "resume is off";
-	if (plan->worn_out)
+	if (plan->resumes_used_up)
 		return "max_resumes for a day is used up";
 	return NULL;
 }
 
 static void plan_own_recovery(struct plan *plan, const struct plan_facts *facts)
 {
-	const char *last = facts->memory->ours;
+	const char *last = facts->stored->ours;
 	char ours[REASON_MAX];
 
-	plan->worn_out |= drain_memory_resumes(facts->memory, facts->now_s) >=
-			  facts->config->drain.max_resumes;
+	plan->resumes_used_up |=
+		plan_count_resumes(facts->stored, facts->now_s) >= facts->config->drain.max_resumes;
 	plan->why_not = policy_against_resume(plan, facts);
 	if (!plan->why_not) {
 		plan->step = PLAN_RESUME;
@@ -85,7 +187,7 @@ static void plan_own_recovery(struct plan *plan, const struct plan_facts *facts)
 static void plan_recovery(struct plan *plan, const struct plan_facts *facts)
 {
 	const struct controller_state *state = facts->state;
-	const char *last = facts->memory->ours;
+	const char *last = facts->stored->ours;
 
 	if (!state->drained && !state->failed)
 		return;
@@ -109,13 +211,13 @@ struct plan plan_next(const struct plan_facts *facts)
 	bool afresh = in_service || unexplained;
 	struct plan plan = {
 		.own = afresh || is_as_we_left_it(facts),
-		.worn_out = !afresh && facts->memory->worn_out,
+		.resumes_used_up = !afresh && facts->stored->resumes_used_up,
 		.reason = afresh ? "" : state->reason,
 	};
 
 	if (facts->wanted[0])
 		plan_drain(&plan, facts, facts->wanted);
-	else if (unexplained && !same(state->reason, facts->memory->ours))
+	else if (unexplained && !same(state->reason, facts->stored->ours))
 		plan_drain(&plan, facts, facts->undelivered->ours);
 	else
 		plan_recovery(&plan, facts);

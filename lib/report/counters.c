@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "ledger/lock.h"
+#include "state/lock.h"
 #include "sys/scope.h"
 #include "sys/units.h"
 
@@ -61,18 +61,18 @@ void counters_add(struct counters *counters, const struct event *event, int64_t 
 	add_capped(&counters->bytes[event->mode], event->findings->tally.bytes);
 }
 
-typedef void counter_visitor(struct record *record, const char *key, int64_t *value);
+enum direction {
+	FROM_RECORD,
+	TO_RECORD,
+};
 
-static void get_counter(struct record *record, const char *key, int64_t *value)
+static void copy_counter(enum direction direction, struct record *record, const char *key,
+			 int64_t *value)
 {
-	if (record_get_number(record, key, 0, INT64_MAX, value) < 0)
-		*value = 0;
-}
-
-static void put_counter(struct record *record, const char *key, int64_t *value)
-{
-	if (*value != 0)
+	if (direction == TO_RECORD && *value != 0)
 		record_put_number(record, key, *value);
+	if (direction == FROM_RECORD && record_get_number(record, key, 0, INT64_MAX, value) < 0)
+		*value = 0;
 }
 
 static char *join(char key[static 64], const char *group, const char *name)
@@ -81,30 +81,33 @@ static char *join(char key[static 64], const char *group, const char *name)
 	return key;
 }
 
-static void each_counter(struct counters *counters, struct record *record, counter_visitor *visit)
+static void copy_all(enum direction direction, struct record *record, struct counters *counters)
 {
 	char key[64];
 
-	visit(record, "events", &counters->events);
+	copy_counter(direction, record, "events", &counters->events);
 	for (size_t i = 0; i < COUNTERS_PROGRAMS; i++) {
 		struct counters_program *program = &counters->programs[i];
 		const char *name = counters_programs[i];
 
-		visit(record, join(key, name, "runs"), &program->runs);
-		visit(record, join(key, name, "failures"), &program->failures);
-		visit(record, join(key, name, "duration_us"), &program->duration_us);
-		visit(record, join(key, name, "last_run_s"), &program->last_run_s);
+		copy_counter(direction, record, join(key, name, "runs"), &program->runs);
+		copy_counter(direction, record, join(key, name, "failures"), &program->failures);
+		copy_counter(direction, record, join(key, name, "duration_us"),
+			     &program->duration_us);
+		copy_counter(direction, record, join(key, name, "last_run_s"),
+			     &program->last_run_s);
 		for (size_t j = 0; j < COUNTERS_BUCKETS; j++)
-			visit(record, join(key, name, DURATION_TEXT(counters_bucket_us[j] / 1000)),
-			      &program->within[j]);
+			copy_counter(direction, record,
+				     join(key, name, DURATION_TEXT(counters_bucket_us[j] / 1000)),
+				     &program->within[j]);
 	}
 	for (enum sweep_mode mode = 0; mode <= SWEEP_ACT; mode++) {
 		const char *name = counters_modes[mode];
 
 		for (enum sweep_kind kind = 0; kind < SWEEP_KINDS; kind++)
-			visit(record, join(key, name, event_count_name(kind)),
-			      &counters->removed[mode][kind]);
-		visit(record, join(key, name, "bytes"), &counters->bytes[mode]);
+			copy_counter(direction, record, join(key, name, event_count_name(kind)),
+				     &counters->removed[mode][kind]);
+		copy_counter(direction, record, join(key, name, "bytes"), &counters->bytes[mode]);
 	}
 }
 
@@ -115,7 +118,7 @@ static void each_counter(struct counters *counters, struct record *record, count
 static int store(int dir_fd, struct counters *counters, struct record *record)
 {
 	record_start(record, STORE, STORE_VERSION);
-	each_counter(counters, record, put_counter);
+	copy_all(TO_RECORD, record, counters);
 	int rc = record_finish(record);
 	if (rc < 0)
 		return rc;
@@ -139,7 +142,7 @@ int counters_update(const struct event *event, struct counters *counters, struct
 
 	*counters = (struct counters){};
 	if (record_read(&record, dir_fd, STORE, STORE, STORE_VERSION) >= 0)
-		each_counter(counters, &record, get_counter);
+		copy_all(FROM_RECORD, &record, counters);
 	if (!event)
 		return 0;
 	counters_add(counters, event, duration_us, time(NULL));

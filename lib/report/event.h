@@ -3,8 +3,8 @@
  *
  *   {"version":1, "time":"2026-03-01T12:00:00.123Z", "program":"epilog", "node":"n1",
  *    "mode":"enforce", "config_valid":true, "job":812, "uid":2001, "user":"alice",
- *    "scopes":{"job":{"result":"done"}, "user":{"result":"skipped","why":"job 813 is here"}},
- *    "removed":{"processes":1, "segments":0, "semaphores":0, "message_queues":0,
+ *    "scopes":{"job":{"result":"done"}, "user":{"result":"skipped","why":"job 813 is still on the
+ * node"}}, "removed":{"processes":1, "segments":0, "semaphores":0, "message_queues":0,
  *               "posix_queues":0, "files":2, "folders":1, "mounts":0}, "bytes":8192,
  *    "items":[{"kind":"process", "outcome":"removed", "uid":2001, "id":4411, "name":"a.out"}],
  *    "items_complete":true, "actions":["gpu-defaults"], "problems":["..."], "checks":[...],
@@ -19,9 +19,9 @@
 #include <stdbool.h>
 
 #include "drain/drain.h"
-#include "ledger/job.h"
-#include "ledger/state.h"
-#include "report/listing.h"
+#include "report/sweep.h"
+#include "state/job.h"
+#include "state/state.h"
 #include "sys/text.h"
 
 #define EVENT_LOG_NAME "events.jsonl"
@@ -46,7 +46,8 @@ enum event_result {
 	RESULT_NONE, /* the scope did not come up */
 	RESULT_DONE,
 	RESULT_STARTED, /* in the background, with an event of its own */
-	RESULT_SKIPPED, /* there is nothing for it to do */
+	RESULT_UNUSED,	/* it is not configured or not due, which the line of prose leaves out */
+	RESULT_SKIPPED, /* its user is exempt, or a job that is still here will see to it */
 	RESULT_OWED,	/* not done, or not all of it; a later run takes it up */
 };
 
@@ -58,7 +59,7 @@ struct event_outcome {
 /* What the workers found. It is in shared memory. */
 struct event_findings {
 	struct sweep_tally tally;
-	struct listing listing;
+	struct sweep_list list;
 };
 
 struct event {

@@ -1,9 +1,23 @@
 /* The metrics file, for the text file collector of Prometheus's node exporter. */
 #pragma once
 
+#include <stdio.h>
+
 #include "config/config.h"
-#include "report/event.h"
-#include "sys/deadline.h"
+#include "report/counters.h"
+
+/* A negative gauge could not be read, and is left out. */
+struct metrics {
+	struct counters counters;
+	bool config_valid;
+	bool enforcing;
+	int64_t owed;
+	int64_t trash;
+	int64_t faults;
+};
+
+/* Print METRICS in Prometheus's text format. */
+void metrics_print(FILE *out, const struct metrics *metrics);
 
 /*
  * Count EVENT and bring the file up to date, if CONFIG asks for metrics. A dead mount costs three

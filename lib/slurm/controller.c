@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "ledger/lock.h"
 #include "slurm/libslurm.h"
+#include "state/lock.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/text.h"

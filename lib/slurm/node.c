@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ledger/state.h"
 #include "slurm/conf.h"
 #include "slurm/libslurm.h"
+#include "state/state.h"
 #include "sys/child.h"
 #include "sys/text.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "ledger/job.h"
+#include "state/job.h"
 #include "sys/text.h"
 
 enum {

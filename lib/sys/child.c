@@ -240,7 +240,7 @@ int child_run_program(char *const argv[], char *const envp[], struct deadline de
 	return -ETIMEDOUT;
 }
 
-static int become_detached(int ready_fd, child_function *leave, void *data)
+static int become_detached(int ready_fd, void (*leave)(void))
 {
 	enum {
 		KEPT_FD = STDERR_FILENO + 1
@@ -249,7 +249,7 @@ static int become_detached(int ready_fd, child_function *leave, void *data)
 	if (setsid() < 0 || chdir("/") < 0 || silence_streams() < 0 || dup2(ready_fd, KEPT_FD) < 0)
 		return -1;
 	descriptors_close_from(KEPT_FD + 1);
-	(void)leave(data);
+	leave();
 	/* The caller may have stopped waiting. */
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)file_write_all(KEPT_FD, "", 1);
@@ -257,7 +257,7 @@ static int become_detached(int ready_fd, child_function *leave, void *data)
 	return 0;
 }
 
-int child_detach(child_function *leave, child_function *run, void *data, struct deadline deadline)
+pid_t child_detach(void (*leave)(void), struct deadline deadline)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -268,15 +268,20 @@ int child_detach(child_function *leave, child_function *run, void *data, struct 
 	pid_t pid = fork();
 	if (pid < 0)
 		return -errno;
-	if (pid == 0)
-		_exit(become_detached(writer, leave, data) < 0 || run(data) < 0);
+	if (pid == 0) {
+		/* It closes every descriptor itself. */
+		(void)take_fd(&reader);
+		if (become_detached(take_fd(&writer), leave) < 0)
+			_exit(1);
+		return 0;
+	}
 	close_fdp(&writer);
 
 	struct pollfd ready = { .fd = reader, .events = POLLIN };
 	int rc = (int)TEMP_FAILURE_RETRY(poll(&ready, 1, deadline_left_ms(deadline)));
 	if (rc <= 0)
 		return rc < 0 ? -errno : -ETIMEDOUT;
-	return ready.revents & POLLIN ? 0 : -ECHILD;
+	return ready.revents & POLLIN ? pid : -ECHILD;
 }
 
 void *shared_alloc(size_t size)

@@ -51,9 +51,10 @@ int child_run_program(char *const argv[], char *const envp[], struct deadline de
 
 /*
  * Start a process that outlives the caller: in its own session, in /, with no inherited descriptor.
- * It calls LEAVE, which the caller waits for until DEADLINE, and then RUN.
+ * It calls LEAVE, which the caller waits for until DEADLINE. Returns 0 in that process, which must
+ * end with _exit(), and its pid or -errno in the caller.
  */
-int child_detach(child_function *leave, child_function *run, void *data, struct deadline deadline);
+pid_t child_detach(void (*leave)(void), struct deadline deadline);
 
 /* Zeroed memory that children started later share with their parent. NULL on failure. */
 void *shared_alloc(size_t size);

@@ -1,5 +1,5 @@
 /* A job is found only under a name of its own, and never in what users name themselves. */
-#include "sweep/cgroup_path.h"
+#include "slurm/cgroup_path.h"
 
 #include <assert.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "drain/reason.h"
+#include "drain/plan.h"
 #include "sys/scope.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,8 +2,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "cleanup/shelter.h"
-#include "ledger/stepd.h"
+#include "cleanup/exempt.h"
+#include "cleanup/presence.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 
@@ -20,6 +20,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(strlen(status.name) < PROC_NAME_MAX);
 	(void)proc_stat_parse(text, &stat);
 	(void)stepd_job_id(text);
-	(void)shelter_of_cgroups(&config, text);
+	(void)rules_protection_by_cgroups(&config, text);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* No /etc/subuid makes root, or the id that means "nobody in particular", one of a user's. */
-#include "sweep/uid_set.h"
+#include "cleanup/exempt.h"
 
 #include <assert.h>
 #include <stdint.h>
@@ -10,7 +10,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free char *text = strndup((const char *)data, size);
-	struct uid_set set = uid_set_of(2001);
+	struct uid_set set = { .uid = 2001 };
 
 	int rc = uid_set_parse_subordinate(&set, "alice", text);
 	assert(rc == 0 || set.range_count == 0);

@@ -33,7 +33,7 @@ logged() {
 	assert_equal "$(on n1 stat -c '%U %G %a' "/scratch/alice/job_$job")" 'alice alice 700'
 }
 
-@test "once the ledger is proof, a job's hooks do not call the controller" {
+@test "once the ledger is known to be complete, a job's hooks do not call the controller" {
 	traced run_job alice n1 true
 	assert grep -q 'htons(6817)' "$LAB/shared/connections"
 	leave_mess alice work
@@ -57,7 +57,7 @@ signal.pause()' "/run/tidynode/locks/user.$(uid_of alice)")
 	run_hook n1 epilog "$UNKNOWN_JOB" alice
 
 	on n1 kill "$holder"
-	assert_scope "$UNKNOWN_JOB" user skipped "job $((UNKNOWN_JOB + 1)) is here"
+	assert_scope "$UNKNOWN_JOB" user skipped "job $((UNKNOWN_JOB + 1)) is still on the node"
 }
 
 @test "each hook writes one event and one line of syslog" {

@@ -148,7 +148,7 @@ assert_kept_for() {
 	other=$(allocate bob n1)
 
 	job=$(run_job alice n1 true)
-	assert_regex "$(hook_event n1 epilog "$job" .scopes.idle.why)" "job $other is here"
+	assert_regex "$(hook_event n1 epilog "$job" .scopes.idle.why)" "job $other is still on the node"
 	refute on n1 test -s /proc/sys/vm/drop_caches
 	refute exists n1 /tmp/idle
 

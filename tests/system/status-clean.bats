@@ -74,9 +74,9 @@ status_of() {
 	leave_mess alice work "/scratch/alice/job_$job"
 
 	run -1 on n1 tidynode clean --job "$job"
-	assert_output --partial "job $job is here"
+	assert_output --partial "job $job is still on the node"
 	run -0 on n1 tidynode clean --user alice
-	assert_output --partial "job $job is here"
+	assert_output --partial "job $job is still on the node"
 	assert_mess intact work "/scratch/alice/job_$job"
 }
 

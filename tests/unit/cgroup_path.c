@@ -1,12 +1,12 @@
 #include <criterion/criterion.h>
 
-#include "sweep/cgroup_path.h"
+#include "slurm/cgroup_path.h"
 
 #define SLUID "s8FXJCCS3F9Z00"
 
 static struct cgroup_name name;
 
-static enum cgroup_place parse(const char *path)
+static enum cgroup_location parse(const char *path)
 {
 	return cgroup_path_parse(path, &name);
 }

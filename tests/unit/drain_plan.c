@@ -15,7 +15,7 @@ static struct config config = { .drain = { .resume = true, .max_resumes = 3 } };
 static struct controller_state state = { .drained = true,
 					 .reason = OURS,
 					 .reason_time_s = WRITTEN_S };
-static struct drain_memory memory = {
+static struct drain_record memory = {
 	.open = true, .own = true, .ours = OURS, .reason_time_s = WRITTEN_S
 };
 static struct drain_undelivered undelivered;
@@ -125,12 +125,12 @@ Test(drain_plan, says_once_that_resume_is_off)
 
 Test(drain_plan, counts_only_the_last_days_resumes)
 {
-	drain_memory_add_resume(&memory, NOW_S - DAY_S);
-	drain_memory_add_resume(&memory, NOW_S - DAY_S + 1);
-	drain_memory_add_resume(&memory, NOW_S - 100);
+	plan_add_resume(&memory, NOW_S - DAY_S);
+	plan_add_resume(&memory, NOW_S - DAY_S + 1);
+	plan_add_resume(&memory, NOW_S - 100);
 	cr_assert_eq(plan_for("").step, PLAN_RESUME);
 
-	drain_memory_add_resume(&memory, NOW_S - 90);
+	plan_add_resume(&memory, NOW_S - 90);
 	assert_writes("", CONTROLLER_SET_REASON,
 		      "tidynode: recovered, but max_resumes for a day is used up; was: a");
 }

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "drain/reason.h"
-#include "drain/store.h"
+#include "drain/plan.h"
+#include "state/state.h"
 #include "sys/scope.h"
 
 #define expect_replaced(reason, old, fresh, expected)                        \
@@ -76,14 +76,14 @@ Test(fault_text, keeps_both_ends_of_a_long_text)
 	cr_assert(reason_ends_with(text, "file: Operation not permitted"));
 }
 
-Test(store_file_name, is_one_visible_name_for_each_key)
+Test(state_file_name, is_one_visible_name_for_each_key)
 {
 	char key[5000];
 
-	cr_assert_str_eq(STORE_FILE_NAME("job.812.process"), "job.812.process");
-	cr_assert_str_neq(STORE_FILE_NAME("check.mount./a/b"), STORE_FILE_NAME("check.mount./a_b"));
-	cr_assert_null(strchr(STORE_FILE_NAME("../../etc/passwd"), '/'));
-	cr_assert_neq(STORE_FILE_NAME("..")[0], '.');
+	cr_assert_str_eq(STATE_FILE_NAME("job.812.process"), "job.812.process");
+	cr_assert_str_neq(STATE_FILE_NAME("check.mount./a/b"), STATE_FILE_NAME("check.mount./a_b"));
+	cr_assert_null(strchr(STATE_FILE_NAME("../../etc/passwd"), '/'));
+	cr_assert_neq(STATE_FILE_NAME("..")[0], '.');
 	(void)text_format(key, sizeof(key), "%04000d", 1);
-	cr_assert_str_neq(STORE_FILE_NAME(key), STORE_FILE_NAME(key + 1));
+	cr_assert_str_neq(STATE_FILE_NAME(key), STATE_FILE_NAME(key + 1));
 }

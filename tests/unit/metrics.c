@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "report/metrics_text.h"
+#include "report/metrics.h"
 #include "sys/scope.h"
 
 static void expect_line(const struct metrics *metrics, const char *line, bool present)

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "ledger/debt.h"
+#include "state/owed.h"
 #include "sys/record.h"
 #include "sys/text.h"
 
@@ -60,26 +60,26 @@ Test(record, refuses_what_does_not_fit)
 }
 
 /* As the first release stores it. Every later one must read this. */
-Test(debt_parse, reads_version_1)
+Test(owed_parse, reads_version_1)
 {
 	static const char text[] =
 		"tidynode-debt 1\nkind job\nid 812\ngeneration 1700000000000000\n"
 		"restarts -1\nuid 2001\ngid 100\nuser alice\nsluid \nstate ended\n"
 		"ended_ms 5\nduty scratch\nduty owner\nscratch /s/812\n"
 		"keep_until_s 0\naction \nbefore 0\nwhy cut off\nend\n";
-	struct debt debt;
+	struct owed owed;
 
-	cr_assert_eq(debt_parse(holding(text, strlen(text)), &debt), 0);
-	cr_assert(debt.kind == DEBT_JOB && debt.job.id == 812 && debt.job.uid == 2001);
-	cr_assert_eq(debt.job.duties, DUTY_SCRATCH | DUTY_OWNER);
-	cr_assert_str_eq(debt.job.scratch, "/s/812");
-	cr_assert_str_eq(debt.why, "cut off");
+	cr_assert_eq(owed_parse(holding(text, strlen(text)), &owed), 0);
+	cr_assert(owed.kind == OWED_JOB && owed.job.id == 812 && owed.job.uid == 2001);
+	cr_assert_eq(owed.job.steps_left, STEP_SCRATCH | STEP_OWNER);
+	cr_assert_str_eq(owed.job.scratch, "/s/812");
+	cr_assert_str_eq(owed.why, "cut off");
 }
 
-Test(debt_parse, does_not_take_a_missing_uid_for_root)
+Test(owed_parse, does_not_take_a_missing_uid_for_root)
 {
 	static const char text[] = "tidynode-debt 1\nkind user\nid 812\nend\n";
-	struct debt debt;
+	struct owed owed;
 
-	cr_assert_eq(debt_parse(holding(text, strlen(text)), &debt), -EBADMSG);
+	cr_assert_eq(owed_parse(holding(text, strlen(text)), &owed), -EBADMSG);
 }

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <time.h>
 
-#include "ledger/job.h"
+#include "state/job.h"
 #include "sys/text.h"
 
 static struct setup through_a_record(const struct setup *setup)

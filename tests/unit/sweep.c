@@ -1,20 +1,11 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
-#include "sweep/sweep.h"
+#include "report/sweep.h"
 
 static struct sweep_tally tally;
-static int calls;
-
-static bool hear_once(const struct sweep_item *item, void *data)
-{
-	(void)item;
-	(void)data;
-	calls++;
-	return false;
-}
-
-static struct sweep sweep = { .tally = &tally, .observer = hear_once };
+static struct sweep_list list;
+static struct sweep sweep = { .tally = &tally };
 
 #define note(...) sweep_note(&sweep, &(struct sweep_item){ .kind = __VA_ARGS__ })
 
@@ -28,18 +19,25 @@ Test(sweep, counts_only_what_goes)
 	cr_assert(tally.bytes == 5 && tally.mounts_left == 1 && tally.failures == 0);
 }
 
-Test(sweep, an_observer_mutes_one_kind_at_a_time)
+static void fill_list_with_files(void)
 {
-	note(SWEEP_FILE, SWEEP_REMOVED);
-	note(SWEEP_FILE, SWEEP_REMOVED);
-	cr_assert_not(sweep_wants_name(&sweep, &(struct sweep_item){ .kind = SWEEP_FILE }));
-	note(SWEEP_PROCESS, SWEEP_REMOVED);
-	cr_assert_eq(calls, 2);
+	sweep.list = &list;
+	for (int i = 0; i <= SWEEP_MAX_LISTED; i++)
+		note(SWEEP_FILE, SWEEP_REMOVED, .name = "/file");
 }
 
-Test(sweep, keeps_the_first_failure_even_when_muted)
+Test(sweep, the_list_fills_one_kind_at_a_time)
 {
-	note(SWEEP_FILE, SWEEP_REMOVED);
+	fill_list_with_files();
+	cr_assert_not(sweep_wants_name(&sweep, &(struct sweep_item){ .kind = SWEEP_FILE }));
+	note(SWEEP_PROCESS, SWEEP_REMOVED, .name = "a.out");
+	cr_assert(list.cut && list.count == SWEEP_MAX_LISTED + 1);
+	cr_assert_str_eq(list.items[SWEEP_MAX_LISTED].name, "a.out");
+}
+
+Test(sweep, keeps_the_first_failure_even_when_the_list_is_full)
+{
+	fill_list_with_files();
 	note(SWEEP_FILE, SWEEP_FAILED, -EPERM, .name = "/first");
 	note(SWEEP_FILE, SWEEP_FAILED, -EIO, .name = "/second");
 	cr_assert(tally.failures == 2 && tally.first_failure.error == -EPERM);

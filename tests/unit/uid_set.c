@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
-#include "sweep/uid_set.h"
+#include "cleanup/exempt.h"
 #include "sys/text.h"
 
 static struct uid_set set = { .uid = 2001 };

@@ -1,0 +1,25 @@
+/* The site's own programs, run before and after a job, a user's stay or a busy time of the node. */
+#pragma once
+
+#include "cleanup/worker.h"
+
+enum action_moment {
+	ACTION_BEFORE,
+	ACTION_AFTER,
+};
+
+/* Whether any action belongs to SCOPE, at either moment. */
+bool actions_exist(const struct config *config, enum config_scope scope);
+
+/*
+ * Run the actions of SCOPE and MOMENT for JOB, in order. One that fails is a fault, and is owed a
+ * second try. Returns WORK_DONE, WORK_OUT_OF_TIME, or WORK_FAILED if one failed before a job.
+ */
+enum work_result actions_run(struct run *run, enum action_moment moment, enum config_scope scope,
+			     const struct job *job);
+
+/* The scope of the action that OWED is for, or 0 if the configuration no longer has it. */
+enum config_scope action_scope_of(const struct config *config, const struct owed *owed);
+
+/* Try that action again. One that is no longer configured counts as done. */
+void action_retry(struct run *run, struct owed *owed);

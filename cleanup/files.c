@@ -1,0 +1,145 @@
+#include "cleanup/files.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+#include "cleanup/tree.h"
+#include "sys/scope.h"
+#include "sys/thread.h"
+
+enum {
+	STALL_MS = 100
+};
+
+struct folder {
+	const struct config_sweep *config;
+	struct sweep *sweep;
+	struct file_rule rule;
+	struct strings keep; /* the folder's globs, then names of our own, then NULL */
+	int result;
+};
+
+struct queue {
+	struct folder folders[CONFIG_MAX_SWEEPS];
+	size_t count;
+	_Atomic size_t next;
+};
+
+/* Scratch may lie in a swept folder. It belongs to the job scope, which may have to keep it. */
+static int keep_scratch(struct folder *folder, const struct job *job)
+{
+	char glob[2 * NAME_MAX + 1] = "";
+	const char *below = text_after(job->scratch, folder->config->head.title);
+	if (!below || *below != '/')
+		return 0;
+
+	for (const char *name = strrchr(below, '/') + 1; *name; name++)
+		(void)text_append(glob, sizeof(glob), "\\%c", *name);
+	return strings_add(&folder->keep, glob);
+}
+
+static int keep_all_kept_scratch(struct folder *folder)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed owed;
+	int rc = owed_list(&names) == -ENOMEM ? -ENOMEM : 0;
+
+	for (size_t i = 0; rc == 0 && i < names.count; i++)
+		if (owed_read(names.items[i], &owed) == 0 && owed.kind == OWED_JOB &&
+		    job_kept_until_s(&owed.job) > time(NULL))
+			rc = keep_scratch(folder, &owed.job);
+	return rc;
+}
+
+static int prepare(const struct run *run, struct folder *folder)
+{
+	const struct config_sweep *config = folder->config;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < config->keep.count; i++)
+		rc = strings_add(&folder->keep, config->keep.items[i]);
+	if (rc == 0 && run->config->scratch.max_keep_ms > 0)
+		rc = keep_all_kept_scratch(folder);
+	/* After a dry run of the job scope, scratch is still there and must not be counted twice.
+	 */
+	if (rc == 0 && run->cleaned && !run_may_destroy(run))
+		rc = keep_scratch(folder, run->cleaned);
+	if (rc == 0)
+		rc = strings_add(&folder->keep, NULL);
+
+	folder->rule.keep = folder->keep.items;
+	folder->rule.keep_folders = !config->directories;
+	folder->rule.max_age_s = config->max_age_ms / 1000;
+	return rc;
+}
+
+static int sweep_folder(const struct folder *folder)
+{
+	const char *path = folder->config->head.title;
+	auto_safe_dir struct safe_dir root = SAFE_DIR_NONE;
+
+	int rc = safe_dir_open(&root, path);
+	if (rc == -ENOENT)
+		return 0;
+	/* The configuration judged the path as written, not where a link of root's leads. */
+	if (rc == 0 && config_sweep_refusal(root.path))
+		rc = -EPERM;
+	if (rc == 0)
+		return tree_sweep(folder->sweep, &root, NULL, &folder->rule);
+
+	sweep_note(folder->sweep, &(struct sweep_item){ .kind = SWEEP_FOLDER,
+							.verdict = SWEEP_FAILED,
+							.error = rc,
+							.name = path });
+	return rc;
+}
+
+static void *sweep_queue(void *data)
+{
+	struct queue *queue = data;
+
+	for (size_t index; (index = queue->next++) < queue->count;)
+		if (queue->folders[index].result == 0)
+			queue->folders[index].result = sweep_folder(&queue->folders[index]);
+	return NULL;
+}
+
+/* One thread takes the folders in turn. Whenever it is slow, another takes over the rest. */
+static void sweep_all(struct queue *queue)
+{
+	pthread_t slow[CONFIG_MAX_SWEEPS];
+	size_t slow_count = 0;
+
+	while (queue->next < queue->count && slow_count < ARRAY_SIZE(slow) &&
+	       pthread_create(&slow[slow_count], NULL, sweep_queue, queue) == 0)
+		slow_count += !thread_join_within(slow[slow_count], STALL_MS);
+	(void)sweep_queue(queue);
+	while (slow_count > 0)
+		(void)pthread_join(slow[--slow_count], NULL);
+}
+
+int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule)
+{
+	struct queue queue = { 0 };
+	int first_error = 0;
+
+	for (size_t index = 0; index < run->config->sweep_count; index++) {
+		const struct config_sweep *config = &run->config->sweeps[index];
+		if (!config->enabled ||
+		    (rule->kind == FILES_BY_AGE && config->max_age_ms == CONFIG_NEVER))
+			continue;
+
+		struct folder *folder = &queue.folders[queue.count++];
+		*folder = (struct folder){ .config = config, .sweep = sweep, .rule = *rule };
+		folder->result = prepare(run, folder);
+	}
+	sweep_all(&queue);
+
+	for (size_t index = 0; index < queue.count; index++) {
+		strings_free(&queue.folders[index].keep);
+		if (first_error == 0)
+			first_error = queue.folders[index].result;
+	}
+	return first_error;
+}

@@ -1,0 +1,214 @@
+#include "epilog/retry.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "cleanup/actions.h"
+#include "cleanup/job_files.h"
+#include "epilog/age.h"
+#include "epilog/epilog.h"
+#include "epilog/reaper.h"
+#include "epilog/records.h"
+#include "state/ledger.h"
+#include "state/lock.h"
+#include "sys/scope.h"
+
+#define SETUP_CAUSE "setup"
+
+enum {
+	/* The node waits for an Epilog, and an owed cleanup may be stuck on a dead mount. */
+	EPILOG_SHARE_MS = 5000,
+	REAPER_WAIT_MS = 2000
+};
+
+void retry_note_setup(struct run *run, const struct job *job, const char *why)
+{
+	struct owed owed = { .kind = OWED_SETUP, .job = *job };
+
+	if (!why) {
+		run_clear_fault(run, SETUP_CAUSE);
+		run_drop_owed(run, &owed);
+		return;
+	}
+
+	const char *text = TEXT("job %" PRIu32 " could not be set up: %s", job->id, why);
+	run_set_fault(run, SETUP_CAUSE, text);
+	if (run_may_destroy(run))
+		(void)run_store_owed(run, &owed, text);
+}
+
+/* Do for JOB, which is over, what its Prolog could not, and undo it. False with the cause in WHY.
+ */
+static bool setup_works(struct run *run, struct job *job, char why[static TEXT_MAX])
+{
+	struct worker worker;
+
+	job->state = JOB_ENDED;
+	job->scratch[0] = '\0';
+	int rc = ledger_put(job);
+	if (rc < 0)
+		(void)text_printed(why, "cannot write the ledger in " STATE_RUNTIME ": %s",
+				   strerror(-rc));
+	else if ((rc = job_files_name_scratch(run, job)) < 0)
+		(void)text_printed(why, "cannot name its scratch folder: %s", strerror(-rc));
+	if (rc < 0 || !job->scratch[0])
+		return rc == 0;
+	if (!job_files_make_scratch(run, job, why))
+		return false;
+
+	if (worker_start(&worker, run))
+		worker_exit(job_files_remove_scratch(run, &worker.sweep, job));
+	if (worker_wait(&worker, NULL) == WORK_DONE)
+		return true;
+	(void)worker_explain(&worker, "remove the scratch folder", job, why);
+	return false;
+}
+
+/* What was left of one job, under its lock and only if it is provably over. */
+static void retry_for_job(struct run *run, struct owed *owed)
+{
+	auto_job_list struct job_list jobs = { 0 };
+	uint32_t id = owed->job.id;
+	char why[TEXT_MAX];
+
+	auto_close int lock = lock_take(LOCK_JOB(id), LOCK_EXCLUSIVE, deadline_in(0));
+	if (lock < 0)
+		return;
+
+	bool over = owed_reload(owed) == 0 && owed->job.id == id &&
+		    presence_find(run, (struct subject){ SUBJECT_JOB, id }, &jobs, why) == ABSENT;
+	if (over && owed->kind == OWED_ACTION) {
+		action_retry(run, owed);
+	} else if (over && owed->kind == OWED_SETUP) {
+		retry_note_setup(run, &owed->job, setup_works(run, &owed->job, why) ? NULL : why);
+	} else if (over) {
+		/* Its time of ending may be from before a reboot, so it is taken anew. */
+		owed->job.state = JOB_LIVE;
+		records_set_state(run, &owed->job, JOB_ENDED);
+		epilog_finish(run, owed);
+	}
+	lock_remove(LOCK_JOB(id));
+}
+
+static void retry_action(struct run *run, struct owed *owed)
+{
+	auto_absence struct absence absence = ABSENCE_NONE;
+	enum config_scope scope = action_scope_of(run->config, owed);
+	const struct job *owner = scope == CONFIG_SCOPE_USER ? &owed->job : NULL;
+
+	if (scope == CONFIG_SCOPE_JOB)
+		retry_for_job(run, owed);
+	else if (!scope || presence_lock_if_absent(&absence, run, owner) == ABSENT)
+		action_retry(run, owed);
+}
+
+/* OWN is the job of the Epilog that asks, or NULL in a check. */
+static bool is_for_now(const struct owed *owed, const struct job *own)
+{
+	const struct job *job = &owed->job;
+
+	if (owed->kind == OWED_JOB && job->steps_left == STEP_SCRATCH &&
+	    job->keep_until_s > time(NULL))
+		return false;
+	if (!own)
+		return true;
+
+	/* What this Epilog has just failed to do would fail again, and what it passed on is not
+	 * ours. */
+	if (job->id == own->id && job->generation == own->generation)
+		return false;
+	return owed->kind == OWED_JOB || (owed->kind == OWED_USER && job->uid != own->uid);
+}
+
+/* A cleanup that fails as it did before would fill the log with one line for each try. */
+static bool is_worth_reporting(const struct run *run, bool done)
+{
+	bool ran = run->event.action_count > 0;
+
+	for (enum event_scope scope = 0; scope < SCOPE_COUNT; scope++)
+		ran |= run->event.scopes[scope].result == RESULT_DONE;
+	return run->new_fault || event_has_removed(&run->event) || (done && ran);
+}
+
+/* Returns whether STORED got done. */
+static bool retry_one(struct run *parent, const struct owed *stored, struct deadline deadline)
+{
+	auto_run struct run run = { .prolog_missed = parent->prolog_missed,
+				    .event.job = &stored->job };
+	struct owed owed = *stored;
+
+	if (run_open(&run, parent->settings, RUN_RETRY, deadline) < 0)
+		return false;
+	if (owed.kind == OWED_USER)
+		(void)epilog_user_scope(&run, &owed.job);
+	else if (owed.kind == OWED_IDLE)
+		(void)epilog_idle_scope(&run, &owed.job);
+	else if (owed.kind == OWED_ACTION)
+		retry_action(&run, &owed);
+	else
+		retry_for_job(&run, &owed);
+
+	bool done = owed_reload(&owed) == -ENOENT;
+	parent->faulted |= run.new_fault;
+	parent->new_fault |= run.new_fault;
+	if (is_worth_reporting(&run, done))
+		run_report(&run);
+	return done;
+}
+
+static unsigned int retry_due(struct run *run, const struct job *own, struct deadline deadline)
+{
+	auto_strings struct strings names = { 0 };
+	unsigned int done = 0;
+	struct owed owed;
+
+	if (run_may_destroy(run))
+		(void)owed_list_due(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		/* One that is stuck on a dead mount must leave time for those after it. */
+		struct deadline share = deadline_in(deadline_left_ms(deadline) * 2L / 3);
+		if (deadline_passed(share))
+			break;
+		if (owed_read(names.items[i], &owed) == 0 && is_for_now(&owed, own))
+			done += retry_one(run, &owed, share);
+	}
+	records_drop_ended(run);
+	return done;
+}
+
+void retry_after_job(struct run *run, const struct job *job)
+{
+	struct deadline share = deadline_in(run->config->processes.grace_ms + EPILOG_SHARE_MS);
+
+	/* One at a time, or each of many Epilogs would look at what all the others owe. */
+	auto_close int lock = lock_take("settle", LOCK_EXCLUSIVE, deadline_in(0));
+	if (lock != -ETIMEDOUT)
+		(void)retry_due(run, job, deadline_earlier(run->deadline, share));
+}
+
+/* This lets one check both see that the trash has been emptied and lift the drain. */
+static void await_reaper_if_faulted(const struct run *run)
+{
+	auto_faults struct faults faults = { 0 };
+	struct deadline deadline = deadline_earlier(run->deadline, deadline_in(REAPER_WAIT_MS));
+	int64_t pause_us = 0;
+
+	(void)faults_load(&faults);
+	while (faults.count > 0 && reaper_is_busy() && deadline_pause(deadline, &pause_us))
+		continue;
+}
+
+unsigned int retry_everything(struct run *run)
+{
+	unsigned int done = retry_due(run, NULL, run->deadline);
+
+	state_drop_drafts();
+	age_start(run);
+	if (run_may_destroy(run)) {
+		reaper_retry(run);
+		await_reaper_if_faulted(run);
+	}
+	return done;
+}

@@ -1,0 +1,85 @@
+/*
+ * One run of a job on this node, as the Prolog records it. A requeued job keeps its id, so a run is
+ * named by id and generation. The same record is stored twice: in the ledger, which says who is
+ * here now, and as an owed cleanup (state/owed.h), which outlives a reboot.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "state/setup.h"
+#include "state/state.h"
+#include "sys/record.h"
+
+enum {
+	JOB_USER_MAX = 256,
+	JOB_HOLDER_MAX = 64,
+	JOB_SLUID_MAX = 32
+};
+
+#define JOB_ID_LIMIT (UINT32_MAX - 2) /* Slurm gives the two above it other meanings */
+#define JOB_UID_LIMIT (UINT32_MAX - 1)
+#define JOB_UID_UNKNOWN ((uid_t)-1)
+
+enum job_state {
+	JOB_LIVE,
+	JOB_ENDING, /* its Epilog has begun */
+	JOB_ENDED,  /* its Epilog is over, but its step daemon or a stuck process may remain */
+};
+
+/* The steps of the Epilog that are still to be done for a run. Records store them as "duty". */
+enum epilog_step {
+	STEP_PROCESSES = 1 << 0,
+	STEP_SCRATCH = 1 << 1,
+	STEP_ACTIONS = 1 << 2,
+	STEP_OWNER = 1 << 3, /* the user and idle scopes */
+	STEP_PRIVATE = 1 << 4,
+};
+
+#define STEP_ALL (STEP_PROCESSES | STEP_SCRATCH | STEP_ACTIONS | STEP_OWNER | STEP_PRIVATE)
+
+struct job {
+	uint32_t id;
+	int64_t generation; /* microseconds since 1970 when it was first recorded */
+	int64_t restarts;   /* as Slurm told the Prolog, or -1 */
+	uid_t uid;
+	gid_t gid;
+	char user[JOB_USER_MAX];   /* "" if unknown */
+	char sluid[JOB_SLUID_MAX]; /* "" before Slurm 25.11 */
+	enum job_state state;
+	bool damaged;	  /* an unreadable record: only id, generation, uid and state are known */
+	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
+	unsigned int steps_left;
+	char scratch[PATH_MAX]; /* "" for none */
+	int64_t keep_until_s;	/* the scratch folder stays until this time of day */
+	struct setup setup;
+};
+
+/* The file that pins a job's IPC namespace is in here. */
+#define JOB_IPC_PINS STATE_RUNTIME "/ipc"
+
+/* That file's name, and that of the root-only holder of each of the job's private folders. */
+#define JOB_HOLDER(job) job_holder((char[JOB_HOLDER_MAX]){ 0 }, (job))
+char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job);
+
+const char *job_state_name(enum job_state state);
+
+/* TEXT may be NULL. Returns 0 or -EINVAL. */
+int job_state_parse(const char *text, enum job_state *state);
+
+/* The generation of a run that is recorded now. */
+int64_t job_next_generation(void);
+
+/* Add JOB's fields to a record that is being written, or take them from a parsed one. */
+void job_put(struct record *record, const struct job *job);
+int job_get(const struct record *record, struct job *job);
+
+/* Until when JOB's scratch stays, if the job ends now or has ended; or 0. */
+int64_t job_kept_until_s(const struct job *job);
+
+/* The user's name, escaped, or else "uid N". The buffer lives to the end of the enclosing block. */
+#define JOB_OWNER(job) job_owner((char[JOB_USER_MAX]){ 0 }, (job))
+char *job_owner(char buffer[static JOB_USER_MAX], const struct job *job);

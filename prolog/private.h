@@ -1,0 +1,24 @@
+/*
+ * A job's private folders and IPC namespace, which the plugin puts its steps in. In each private
+ * folder of the node, say /tmp, the job has a holder that only root can enter:
+ *
+ *	/tmp/.tidynode-job-ID.GENERATION/contents	what the job sees as /tmp
+ *
+ * So no other job can reach it, and the sweeps by owner and by age pass it over.
+ */
+#pragma once
+
+#include "cleanup/run.h"
+
+/*
+ * Before JOB is first recorded, fill in its setup from the configuration, Slurm's settings and the
+ * job's options in the environment. That is all that the plugin knows. Changes nothing on the node.
+ */
+void private_plan(struct run *run, struct job *job);
+
+/*
+ * Make what JOB's setup names, and bring its record up to date. If that fails, the record says why
+ * and the plugin fails the job; the node is not drained. Returns 0, or -errno if the record cannot
+ * be written.
+ */
+int private_make(struct run *run, struct job *job);

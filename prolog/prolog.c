@@ -1,0 +1,224 @@
+#include "prolog/prolog.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "cleanup/actions.h"
+#include "cleanup/job_files.h"
+#include "epilog/epilog.h"
+#include "epilog/records.h"
+#include "epilog/retry.h"
+#include "prolog/private.h"
+#include "state/ledger.h"
+#include "state/lock.h"
+#include "state/requeue.h"
+#include "sys/scope.h"
+
+/* Each step below returns whether the job may go on, and otherwise says why not in here. */
+struct prolog {
+	struct run *run;
+	struct job *job;
+	char why[TEXT_MAX]; /* stays "" if an action has failed, since that is a fault of its own */
+};
+
+/* RC is the result of trying to do WHAT. */
+static bool succeeded(struct prolog *prolog, int rc, const char *what)
+{
+	if (rc < 0)
+		(void)text_printed(prolog->why, "cannot %s: %s", what, strerror(-rc));
+	return rc >= 0;
+}
+
+/* Slurm can start a Prolog twice for one run, and the second must not clear that run's scratch. */
+static bool is_same_run(const struct job *recorded, const struct job *job)
+{
+	return recorded->uid == job->uid && recorded->restarts == job->restarts;
+}
+
+static bool record_job(struct prolog *prolog)
+{
+	struct job *job = prolog->job;
+	struct job recorded;
+	int name_rc = 0;
+
+	if (ledger_find_live(job->id, &recorded) == 0 && is_same_run(&recorded, job)) {
+		*job = recorded;
+	} else {
+		name_rc = job_files_name_scratch(prolog->run, job);
+		private_plan(prolog->run, job);
+	}
+
+	if (!succeeded(prolog, ledger_put(job), "write the ledger in " STATE_RUNTIME)) {
+		/* In report mode the job starts all the same, and then the ledger is not complete.
+		 */
+		(void)flag_clear(FLAG_MATCHED);
+		return false;
+	}
+	(void)ledger_add_owner(job);
+	return succeeded(prolog, name_rc, "name its scratch folder");
+}
+
+static void end_earlier_records(const struct prolog *prolog)
+{
+	auto_ledger struct ledger ledger = { 0 };
+	struct job earlier;
+
+	(void)ledger_list(&ledger, prolog->job->id);
+	for (size_t i = 0; i < ledger.count; i++) {
+		if (ledger.names[i].generation == prolog->job->generation ||
+		    !ledger_read(&ledger.names[i], &earlier))
+			continue;
+		if (earlier.damaged)
+			(void)ledger_remove(&earlier);
+		else
+			records_set_state(prolog->run, &earlier, JOB_ENDED);
+	}
+}
+
+/* With PrologFlags=RunInJob the new run is in the job's cgroup already. */
+static bool new_run_has_processes(const struct run *run, const struct job *job)
+{
+	auto_job_list struct job_list jobs = { 0 };
+	if (presence_list_jobs(run, SEARCH_THOROUGH, &jobs) < 0 || jobs.unsearched[0])
+		return true;
+
+	const struct job_status *status = job_list_find(&jobs, job->id, "");
+	return !status || rules_job_is_supervised(status);
+}
+
+/* The wider scopes of the earlier run stay owed, since its owner is here again. */
+static bool clean_up_earlier_run(struct prolog *prolog, struct owed *owed)
+{
+	struct run *run = prolog->run;
+	struct job *earlier = &owed->job;
+	bool same_scratch = strcmp(earlier->scratch, prolog->job->scratch) == 0;
+	unsigned int later = earlier->steps_left & STEP_OWNER;
+	char why[TEXT_MAX];
+
+	/* The new run takes over a scratch folder that the earlier one asked to keep. */
+	if (same_scratch && earlier->uid == prolog->job->uid &&
+	    job_kept_until_s(earlier) > time(NULL))
+		earlier->steps_left &= ~(unsigned int)STEP_SCRATCH;
+	if (new_run_has_processes(run, earlier))
+		later |= earlier->steps_left & STEP_PROCESSES;
+
+	earlier->steps_left &= ~later;
+	epilog_job_scope(run, earlier, why);
+	earlier->steps_left |= later;
+	if (earlier->steps_left)
+		(void)run_store_owed(run, owed, "the job has started again");
+	else
+		run_drop_owed(run, owed);
+
+	bool in_the_way =
+		same_scratch && earlier->scratch[0] && (earlier->steps_left & STEP_SCRATCH);
+	if (in_the_way)
+		(void)text_copy(prolog->why, TEXT_MAX, why);
+	return !in_the_way;
+}
+
+static bool clean_up_earlier_runs(struct prolog *prolog)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed owed;
+
+	end_earlier_records(prolog);
+	if (run_may_destroy(prolog->run))
+		(void)owed_list_of_job(prolog->job->id, &names);
+	for (size_t i = 0; i < names.count; i++)
+		if (owed_read(names.items[i], &owed) == 0 &&
+		    owed.job.generation != prolog->job->generation &&
+		    !clean_up_earlier_run(prolog, &owed))
+			return false;
+	return true;
+}
+
+/* A job that started before tidynode was installed has set no flag, but still counts. */
+static bool has_unrecorded_job(const struct run *run, const struct job *owner)
+{
+	auto_job_list struct job_list jobs = { 0 };
+
+	(void)presence_list_jobs(run, SEARCH_LOCAL, &jobs);
+	for (size_t index = 0; index < jobs.count; index++) {
+		const struct job_status *status = &jobs.items[index];
+		if (rules_job_is_unrecorded(status) && (!owner || status->uid == owner->uid))
+			return true;
+	}
+	return false;
+}
+
+static bool run_actions(struct prolog *prolog, enum config_scope scope)
+{
+	enum work_result result = actions_run(prolog->run, ACTION_BEFORE, scope, prolog->job);
+
+	if (result == WORK_OUT_OF_TIME)
+		(void)text_printed(prolog->why, "an action was " WORK_OUT_OF_TIME_TEXT);
+	return result == WORK_DONE;
+}
+
+/*
+ * Wait for any cleanup of the user or idle SCOPE, which stops when it sees our record. If this is
+ * the user's or the node's first job since, run the actions that come before that.
+ */
+static bool enter_scope(struct prolog *prolog, enum config_scope scope)
+{
+	struct run *run = prolog->run;
+	const struct job *owner = scope == CONFIG_SCOPE_USER ? prolog->job : NULL;
+	const char *flag = owner ? FLAG_USER(owner->uid) : FLAG_BUSY;
+
+	auto_close int lock =
+		lock_take(owner ? LOCK_USER(owner->uid) : LOCK_IDLE, LOCK_EXCLUSIVE, run->deadline);
+	if (!succeeded(prolog, lock,
+		       owner ? "wait for its owner's cleanup" : "wait for the idle node's cleanup"))
+		return false;
+	if (flag_is_set(flag))
+		return true;
+
+	bool ran = !actions_exist(run->config, scope) || has_unrecorded_job(run, owner) ||
+		   run_actions(prolog, scope);
+	/* It is set after a failure too, so that the actions after it undo what was half done. */
+	int rc = flag_set(flag);
+	return ran && succeeded(prolog, rc, "write to " STATE_RUNTIME);
+}
+
+/* The cleanup is stored before the folders are made, so that nothing exists that is not owed. */
+static bool set_up(struct prolog *prolog)
+{
+	struct run *run = prolog->run;
+	struct job *job = prolog->job;
+	struct owed owed = { .kind = OWED_JOB, .job = *job };
+
+	return clean_up_earlier_runs(prolog) &&
+	       succeeded(prolog, run_store_owed(run, &owed, ""), "write to " STATE_LASTING) &&
+	       enter_scope(prolog, CONFIG_SCOPE_IDLE) && enter_scope(prolog, CONFIG_SCOPE_USER) &&
+	       (!job->scratch[0] || !run_is_enforcing(run) ||
+		job_files_make_scratch(run, job, prolog->why)) &&
+	       succeeded(prolog, private_make(run, job), "write the ledger in " STATE_RUNTIME) &&
+	       run_actions(prolog, CONFIG_SCOPE_JOB);
+}
+
+static bool set_up_under_lock(struct prolog *prolog)
+{
+	uint32_t id = prolog->job->id;
+
+	auto_close int lock = lock_take(LOCK_JOB(id), LOCK_EXCLUSIVE, prolog->run->deadline);
+	if (!succeeded(prolog, lock, "take its lock"))
+		return false;
+
+	bool ready = set_up(prolog);
+	lock_remove(LOCK_JOB(id));
+	return ready;
+}
+
+void prolog_run(struct run *run, struct job *job)
+{
+	struct prolog prolog = { .run = run, .job = job };
+
+	/* The record comes before any lock, since it is what makes the holder of one stop. */
+	if (record_job(&prolog) && set_up_under_lock(&prolog)) {
+		(void)requeue_note_remove(job->id);
+		retry_note_setup(run, job, NULL);
+	} else if (prolog.why[0]) {
+		retry_note_setup(run, job, prolog.why);
+	}
+}
