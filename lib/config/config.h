@@ -95,6 +95,7 @@ struct config_action {
 	int64_t timeout_ms;
 	const char *nodes; /* a Slurm host list; NULL for every node */
 	enum config_on_failure on_failure;
+	bool resume; /* if false, its fault stands until an administrator resumes the node */
 };
 
 /* What every check has. head.section tells its kind. */
@@ -105,6 +106,7 @@ struct config_check {
 	int64_t timeout_ms;
 	unsigned failures; /* how many periodic runs in a row must fail; in a hook, one is enough */
 	enum config_on_failure on_failure;
+	bool resume;	/* as for an action */
 	void *settings; /* the values of the keys that only this kind of check has */
 };
 
@@ -147,6 +149,7 @@ struct config {
 	struct {
 		enum config_drain_state state;
 		bool resume;
+		bool adopt;
 		unsigned max_resumes;
 		int64_t timeout_ms;
 	} drain;

@@ -125,6 +125,7 @@ static const struct config_key idle_keys[] = {
 static const struct config_key drain_keys[] = {
 	{ MAIN("state", CHOICE, drain.state), .default_text = "drain", .choices = state_choices },
 	{ MAIN("resume", BOOL, drain.resume), .default_text = "yes" },
+	{ MAIN("adopt", BOOL, drain.adopt), .default_text = "no" },
 	{ MAIN("max_resumes", NUMBER, drain.max_resumes), .default_text = "3" },
 	{ MAIN("timeout", DURATION, drain.timeout_ms), .default_text = "5s", .positive = true },
 	{},
@@ -144,6 +145,7 @@ static const struct config_key action_keys[] = {
 	{ ACTION("timeout", DURATION, timeout_ms), .default_text = "20s", .positive = true },
 	{ ACTION("on_failure", CHOICE, on_failure), .default_text = "drain",
 	  .choices = on_failure_choices },
+	{ ACTION("resume", BOOL, resume), .default_text = "yes" },
 	{},
 };
 
@@ -154,6 +156,7 @@ const struct config_key config_check_keys[] = {
 	{ CHECK("failures", NUMBER, failures), .default_text = "2", .positive = true },
 	{ CHECK("on_failure", CHOICE, on_failure), .default_text = "drain",
 	  .choices = on_failure_choices },
+	{ CHECK("resume", BOOL, resume), .default_text = "yes" },
 	{},
 };
 
