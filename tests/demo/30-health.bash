@@ -1,6 +1,9 @@
 title 'A drain that lifts itself'
 
-start_cluster --conf HealthCheckProgram=/usr/local/sbin/tidynode-check --conf HealthCheckInterval=2
+options=(--conf HealthCheckProgram=/usr/local/sbin/tidynode-check --conf HealthCheckInterval=3)
+# Slurm 26.05 has a time limit for the program, and complains unless it is below the interval.
+(($(slurmd -V | grep -oP ' \K\d+') < 26)) || options+=(--conf HealthCheckTimeout=2)
+start_cluster "${options[@]}"
 on n3 mount -t tmpfs -o X-mount.mkdir data /data
 configure n3 <<'EOF'
 mode = enforce
