@@ -90,5 +90,5 @@ find_mirror() {
 # mmdebstrap inherits none of this machine's apt settings, and the mirror may depend on them.
 print_download_settings() {
 	apt-config dump --no-empty Acquire | sed -nE '/^Acquire::(https?::|Check-|Retries|Force)/Ip'
-	echo 'Acquire::Languages "none"; APT::Keep-Downloaded-Packages "false";'
+	echo 'Acquire::Languages "none";'
 }
