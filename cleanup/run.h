@@ -26,6 +26,9 @@ struct run {
 	struct deadline deadline;
 	struct event event;
 
+	/* The hook's environment, also when its work is tried again later; or NULL. */
+	char *const *variables;
+
 	/* For a person who watches `tidynode clean`. Each may be NULL. */
 	sweep_observer *observer; /* is called in a worker */
 	void *observer_data;

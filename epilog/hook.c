@@ -179,6 +179,7 @@ void hook_begin(struct hook *hook, int argc, char *argv[])
 
 	hook->end = deadline_in(run->config->deadline_ms);
 	run->deadline = drain_leave_time(run->config, hook->end);
+	run->variables = environ;
 	run->event.job = &hook->job;
 	run->event.started_us = started_us;
 	(void)settings_remember(&hook->settings);

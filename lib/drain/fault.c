@@ -6,10 +6,12 @@
 #include <time.h>
 
 #include "state/state.h"
+#include "state/variables.h"
 #include "sys/array.h"
 #include "sys/scope.h"
 
 #define SUBFOLDER "faults"
+#define HOLD_SUBFOLDER "drain"
 
 void fault_text_fit(char buffer[static FAULT_TEXT_MAX], const char *text)
 {
@@ -65,7 +67,39 @@ int fault_set(const char *cause, const char *format, ...)
 
 int fault_clear(const char *cause)
 {
-	return state_remove_lasting(SUBFOLDER, cause);
+	int rc = state_remove_lasting(SUBFOLDER, cause);
+
+	if (rc == 0)
+		(void)variables_remove(cause);
+	return rc;
+}
+
+int fault_hold(const char *cause)
+{
+	struct record fault;
+	struct record hold;
+	int rc = state_load_lasting(SUBFOLDER, cause, &fault);
+
+	record_start(&hold, HOLD_SUBFOLDER, STATE_LASTING_VERSION);
+	record_put(&hold, "text", (rc < 0 ? NULL : record_get(&fault, "text")) ?: cause);
+	return state_store_lasting(HOLD_SUBFOLDER, "hold", &hold);
+}
+
+char *fault_load_hold(char text[static FAULT_TEXT_MAX])
+{
+	struct record hold;
+	int rc = state_load_lasting(HOLD_SUBFOLDER, "hold", &hold);
+
+	if (rc == 0)
+		fault_text_fit(text, record_get(&hold, "text") ?: "a fault with resume = no");
+	else
+		fault_text_fit(text, rc == -EBADMSG ? "a fault with resume = no" : "");
+	return text;
+}
+
+int fault_drop_hold(void)
+{
+	return state_remove_lasting(HOLD_SUBFOLDER, "hold");
 }
 
 bool fault_is_known(const char *cause)

@@ -35,8 +35,18 @@ struct faults {
  */
 int fault_set(const char *cause, const char *format, ...) printf_like(2);
 
-/* Returns 0 also if there was no such fault. */
+/* Also removes the variables that are stored under CAUSE. Returns 0 if there was no such fault. */
 int fault_clear(const char *cause);
+
+/*
+ * For `resume = no`: have the node drained for the fault CAUSE even if that is cleared first, and
+ * leave the drain to an administrator to lift.
+ */
+int fault_hold(const char *cause);
+
+/* The text of a held fault that the controller has not yet been told of, or "". Returns TEXT. */
+char *fault_load_hold(char text[static FAULT_TEXT_MAX]);
+int fault_drop_hold(void);
 
 /* Whether the fault CAUSE is on record. */
 bool fault_is_known(const char *cause);
