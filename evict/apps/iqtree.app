@@ -1,0 +1,5 @@
+# IQ-TREE cannot be asked. It saves after each stage and every -cptime seconds, and resumes by
+# itself. The rerun of a finished run fails.
+match = iqtree*
+periodic
+checkpoint-file = %{--prefix|-pre|-p|-spp|-q|-Q|-sp|-S|-s}.ckp.gz
