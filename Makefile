@@ -52,8 +52,6 @@ NODE_SOURCES := $(call modules,check cleanup epilog prolog lib/*)
 ADMIN_SOURCES := $(call modules,admin)
 EVICT_SOURCES := $(call modules,evict)
 LIBRARY_SOURCES := $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
-CHECK_MAIN := $(wildcard admin/check-main.c check/main.c)
-MPIRUN_MAIN := $(wildcard evict/mpi/main.c evict/mpirun/main.c)
 
 NODE_PROGRAMS := $(addprefix $(BUILD)/,tidynode tidynode-prolog tidynode-epilog tidynode-check)
 WRAPPERS := $(addprefix $(BUILD)/,tidynode-evict tidynode-mpirun)
@@ -70,13 +68,13 @@ plugin: $(PLUGIN)
 
 $(BUILD)/tidynode-prolog: $(call objects,prolog/main.c) $(BUILD)/node.a
 $(BUILD)/tidynode-epilog: $(call objects,epilog/main.c) $(BUILD)/node.a
-$(BUILD)/tidynode-check: $(call objects,$(CHECK_MAIN) $(ADMIN_SOURCES)) $(BUILD)/node.a
+$(BUILD)/tidynode-check: $(call objects,admin/check-main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
 $(BUILD)/tidynode: $(call objects,admin/main.c $(ADMIN_SOURCES)) $(BUILD)/node.a
 $(NODE_PROGRAMS):
 	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ $(NODE_LIBS)
 
 $(BUILD)/tidynode-evict: $(call objects,evict/main.c) $(BUILD)/evict.a
-$(BUILD)/tidynode-mpirun: $(call objects,$(MPIRUN_MAIN)) $(BUILD)/evict.a
+$(BUILD)/tidynode-mpirun: $(call objects,evict/mpirun/main.c) $(BUILD)/evict.a
 $(WRAPPERS):
 	$(CC) $(CFLAGS) -pie $(LINK) $(LDFLAGS) -o $@ $^ -pthread
 
