@@ -44,14 +44,17 @@ teardown() {
 	own=$(spawn alice n1 sleep infinity)
 	containers=$(spawn alice n1 sleep infinity)
 	move_to_cgroup n1 "$own" "$group"
-	move_to_cgroup n1 "$containers" "docker/inner/$group"
+	move_to_cgroup n1 "$containers" "docker/inner/${group/job_7/job_8}"
 	on n1 sh -ec 'mount --mkdir --bind /sys/fs/cgroup "/mnt/control groups"
 		mount --mkdir --bind /sys/fs/cgroup/docker/inner /mnt/container
 		umount /sys/fs/cgroup'
 
+	assert_equal "$(on n1 tidynode status --json | jq -c '[.jobs[].job]')" '[7]'
+
 	run_hook n1 epilog 7 alice
+
 	refute is_alive n1 "$own"
 	# With no job left in the whole hierarchy, the search goes on to the next mount.
-	run_hook n1 epilog 7 alice
+	assert_equal "$(on n1 tidynode status --json | jq -c '[.jobs[].job]')" '[]'
 	assert is_alive n1 "$containers"
 }
