@@ -1,5 +1,4 @@
 #!/usr/bin/env bats
-# bats file_tags=host
 # From the source: make install, make uninstall and make dist.
 
 load lib/common
@@ -26,6 +25,7 @@ unpack() {
 	tar --extract --file "$TARBALL" --strip-components 1 --directory "$1"
 }
 
+# bats test_tags=matrix
 @test "a clone, installed by the README's steps, cleans up after a job and uninstalls" {
 	start_cluster --nodes n1 --no-hooks --prolog-flags ''
 	unpack "$LAB/shared/origin"
@@ -45,6 +45,7 @@ unpack() {
 	assert on n1 grep -q 'grace = 1s' /etc/tidynode/tidynode.conf
 }
 
+# bats test_tags=matrix
 @test "a user with no Slurm headers builds and installs the wrappers alone" {
 	start_machine login
 	unpack "$LAB/home/alice/tidynode"
@@ -58,6 +59,7 @@ unpack() {
 	assert_output 'Shared library: [libc.so.6]'
 }
 
+# bats test_tags=host
 @test "the shipped lines for slurm.conf satisfy the doctor" {
 	mapfile -t lines < <(sed -n 's/^\([A-Z].*\)/--conf\n\1/p' "$CHECKOUT/conf/slurm.conf")
 	start_cluster --nodes n1 --no-hooks --prolog-flags '' "${lines[@]}"
@@ -68,6 +70,7 @@ unpack() {
 	refute_output --regexp 'slurm\.conf'
 }
 
+# bats test_tags=host
 @test "a glob for the hooks lets one node try tidynode" {
 	start_cluster --nodes 'n1 n2' --no-hooks --conf 'Prolog=/etc/prolog.d/*' --conf 'Epilog=/etc/epilog.d/*'
 	for node in n1 n2; do
