@@ -16,7 +16,8 @@
 #define CRON_FILES "{/etc/crontab,/etc/cron.d/*,/var/spool/cron/root,/var/spool/cron/crontabs/root}"
 #define PLUGIN_LINE "required " PLUGINDIR "/" PLUGSTACK_PLUGIN
 /* The default PluginDir is compiled into Slurm. These are its values in the usual builds. */
-#define USUAL_PLUGIN_FOLDERS "/usr/lib/*/slurm-wlm:/usr/lib64/slurm:/usr/local/lib/slurm:" PLUGINDIR
+#define USUAL_PLUGIN_FOLDERS \
+	"/usr/lib/*/slurm-wlm:/usr/lib/*/slurm:/usr/lib64/slurm:/usr/local/lib/slurm:" PLUGINDIR
 
 enum {
 	EXIT_EVICTED = 85,
