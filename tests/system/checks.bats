@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # The checks on a real node. tests/unit/check_kinds.c has the hardware.
 
 load lib/common

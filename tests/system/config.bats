@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # Finding, trusting and merging the configuration's files, on a machine without Slurm's daemons.
 
 load lib/common

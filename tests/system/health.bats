@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,forky
 # Slurm starts tidynode-check every two seconds. At one second, it would find no time to ping a
 # node that has been resumed, which then gets neither jobs nor checks.
 
