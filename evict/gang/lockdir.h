@@ -19,7 +19,6 @@
 #define LOCKDIR_PREFIX "tidynode-"
 
 enum {
-	GANG_SIZE_MAX = 1000000,
 	LOCKDIR_NAME_MAX = 64,
 	LOCKFILE_VERSION = 1,
 	/* Every file has this size, so that a rewrite is one write and needs no new space. */

@@ -9,7 +9,7 @@
 #include "evict/scheduler.h"
 
 struct allocation {
-	struct scheduler scheduler;    /* its rank is this slot's number, and its size their count */
+	struct scheduler scheduler; /* its rank is this slot's number, and its size their count */
 	char log_prefix[JOB_NAME_MAX]; /* names the folder of --keep-logs */
 };
 
@@ -19,7 +19,8 @@ struct allocation {
  */
 int htcondor_find_slots(struct allocation *allocation, const struct evict_options *options);
 
-/* Say that a checkpoint may take TIMEOUT_MS, and warn of settings that would lose the job's work. */
+/* Say that a checkpoint may take TIMEOUT_MS, and warn of settings that would lose the job's work.
+ */
 void htcondor_announce(const struct allocation *allocation, const struct evict_options *options,
 		       int64_t timeout_ms);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "evict/classad.h"
-#include "evict/gang/lockdir.h"
 #include "sys/child.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -79,9 +78,12 @@ int htcondor_find_slots(struct allocation *allocation, const struct evict_option
 		log_error("--before-limit: HTCondor does not tell a job when it must end");
 		return -EINVAL;
 	}
-	scheduler->kill_wait_ms = options->time_allowed_ms != NOT_GIVEN ? options->time_allowed_ms : killing_timeout_ms(scheduler);
+	scheduler->kill_wait_ms = options->time_allowed_ms != NOT_GIVEN
+					  ? options->time_allowed_ms
+					  : killing_timeout_ms(scheduler);
 	/* The last part of the spool folder is "clusterC.procP.subproc0". */
-	(void)text_copy(allocation->log_prefix, sizeof(allocation->log_prefix), spool ? basename(spool) : scheduler->job);
+	(void)text_copy(allocation->log_prefix, sizeof(allocation->log_prefix),
+			spool ? basename(spool) : scheduler->job);
 	return 0;
 }
 
@@ -127,7 +129,8 @@ static void warn_of_few_cpus(int ranks)
 			    ranks, (int)cpus, ranks);
 }
 
-void htcondor_announce(const struct allocation *allocation, const struct evict_options *options, int64_t timeout_ms)
+void htcondor_announce(const struct allocation *allocation, const struct evict_options *options,
+		       int64_t timeout_ms)
 {
 	int64_t kill_wait_ms = allocation->scheduler.kill_wait_ms;
 

@@ -59,7 +59,9 @@ enum mpi_kind installation_kind(const char *version)
 	long major = name ? strtol(strchr(name, ')') + 1, NULL, 10) : 0;
 	if (major < 4)
 		return MPI_UNKNOWN;
-	return major == 4 ? MPI_OPEN_MPI_4 : MPI_OPEN_MPI_5;
+	if (major == 4)
+		return MPI_OPEN_MPI_4;
+	return major == 5 ? MPI_OPEN_MPI_5 : MPI_OPEN_MPI_6;
 }
 
 void installation_identify(struct installation *installation, char *version, size_t size)
@@ -76,6 +78,7 @@ const char *installation_kind_name(enum mpi_kind kind)
 		[MPI_UNKNOWN] = "an unknown MPI",
 		[MPI_OPEN_MPI_4] = "Open MPI 4",
 		[MPI_OPEN_MPI_5] = "Open MPI 5",
+		[MPI_OPEN_MPI_6] = "Open MPI 6 or later",
 		[MPI_MPICH] = "MPICH",
 	};
 

@@ -8,6 +8,7 @@ enum mpi_kind {
 	MPI_UNKNOWN,
 	MPI_OPEN_MPI_4,
 	MPI_OPEN_MPI_5,
+	MPI_OPEN_MPI_6, /* or later */
 	MPI_MPICH,
 };
 

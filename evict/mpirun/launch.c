@@ -26,6 +26,7 @@
 #define HOST_PREFIX "slot"
 #define HOSTS_NAME "hosts"
 #define FOLDER_VARIABLE "TIDYNODE_MPIRUN_FOLDER"
+#define KIND_VARIABLE "TIDYNODE_MPIRUN_KIND"
 #define TOKEN_VARIABLE "TIDYNODE_MPIRUN_TOKEN"
 
 enum {
@@ -84,12 +85,20 @@ void session_dir_remove(const struct session_dir *session)
 	remove_tree(AT_FDCWD, session->path);
 }
 
-/* Tell the agent, through the environment, where the messages are. */
-static int tell_agent(const struct mailbox *mailbox)
+/* Tell the agent, through the environment, where the messages are and which MPI is calling. */
+static int tell_agent(const struct launch *launch)
 {
-	int rc = environment_set(FOLDER_VARIABLE, mailbox->folder);
+	int rc = environment_set(FOLDER_VARIABLE, launch->mailbox->folder);
 
-	return rc < 0 ? rc : environment_set(TOKEN_VARIABLE, TEXT("%" PRId64, mailbox->token));
+	if (rc == 0)
+		rc = environment_set(TOKEN_VARIABLE, TEXT("%" PRId64, launch->mailbox->token));
+	return rc < 0 ? rc
+		      : environment_set(KIND_VARIABLE, installation_kind_name(launch->mpi->kind));
+}
+
+static bool agent_is_called_by(enum mpi_kind kind)
+{
+	return strcmp(getenv(KIND_VARIABLE) ?: "", installation_kind_name(kind)) == 0;
 }
 
 static int find_mailbox(struct mailbox *mailbox)
@@ -102,15 +111,47 @@ static int find_mailbox(struct mailbox *mailbox)
 	return text_copy(mailbox->folder, sizeof(mailbox->folder), folder);
 }
 
+/*
+ * Join mpirun's WORDS into the shell command that starts a slot's daemon.
+ *
+ * Open MPI 6 assigns ranks to daemons by host name, and so confuses the daemons of one host with
+ * each other and with mpirun. The only way to give a daemon another name is its start-up module for
+ * Slurm, which takes the name from a variable. The ranks get the slot's own values back.
+ */
+static int write_daemon_command(char text[static MESSAGE_TEXT_MAX], int slot, char **words)
+{
+	bool rename = agent_is_called_by(MPI_OPEN_MPI_6);
+	int rc = 0;
+
+	text[0] = '\0';
+	if (rename)
+		rc = text_format(text, MESSAGE_TEXT_MAX,
+				 "export SLURM_JOB_ID=0 SLURM_NODEID=0 SLURMD_NODENAME=" HOST_PREFIX
+				 "%d; ",
+				 slot);
+	/*
+	 * Unless HWLOC_XMLFILE is set, Hydra describes the host in a file in /tmp, which stays if
+	 * the job fails. An empty value will do, but newer releases of hwloc complain of it.
+	 */
+	if (agent_is_called_by(MPI_MPICH))
+		rc = text_copy(text, MESSAGE_TEXT_MAX,
+			       "export HWLOC_XMLFILE=\"$HWLOC_XMLFILE\" HWLOC_HIDE_ERRORS=2; ");
+	for (const char *previous = ""; rc == 0 && *words; previous = *words++) {
+		bool is_module = rename && strcmp(previous, "ess") == 0;
+		rc = text_append(text, MESSAGE_TEXT_MAX, "%s ", is_module ? "slurm" : *words);
+	}
+	return rc;
+}
+
 /* Returns the command's exit code, or -errno. */
 static int run_in_slot(int slot, char **words)
 {
 	struct mailbox mailbox;
-	char text[MESSAGE_TEXT_MAX] = "";
+	char text[MESSAGE_TEXT_MAX];
 
 	int rc = find_mailbox(&mailbox);
-	for (; rc == 0 && *words; words++)
-		rc = text_append(text, sizeof(text), "%s ", *words);
+	if (rc == 0)
+		rc = write_daemon_command(text, slot, words);
 	if (rc == 0)
 		rc = message_post(&mailbox, MESSAGE_COMMAND, slot, text);
 	return rc < 0 ? rc : message_await_code(&mailbox, MESSAGE_EXIT, slot);
@@ -164,8 +205,9 @@ static int run_daemon(const struct mailbox *mailbox, int slot)
 	}
 	if (code != 0)
 		message_post_ending(mailbox, MESSAGE_SECONDARY_FAILURE, "the MPI daemon", slot,
-			    WAIT_STATUS_TEXT(W_EXITCODE(code, 0)));
-	return message_post(mailbox, MESSAGE_EXIT, slot, TEXT("%d", code)) < 0 ? EXIT_AGENT_FAILED : code;
+				    WAIT_STATUS_TEXT(W_EXITCODE(code, 0)));
+	return message_post(mailbox, MESSAGE_EXIT, slot, TEXT("%d", code)) < 0 ? EXIT_AGENT_FAILED
+									       : code;
 }
 
 /* The functions down to serve_as_daemon() run in the child, and end it on failure. */
@@ -190,7 +232,18 @@ static void add(struct strings *arguments, const char *const words[])
 
 #define ADD(arguments, ...) add((arguments), (const char *const[]){ __VA_ARGS__, NULL })
 
-/* Open MPI 5 calls its launcher ssh, and 4 calls it rsh. */
+static const struct {
+	const char *binding;
+	const char *mapping;
+} placement_variables[] = {
+	[MPI_OPEN_MPI_4] = { "OMPI_MCA_hwloc_base_binding_policy",
+			     "OMPI_MCA_rmaps_base_mapping_policy" },
+	[MPI_OPEN_MPI_5] = { "PRTE_MCA_hwloc_default_binding_policy",
+			     "PRTE_MCA_rmaps_default_mapping_policy" },
+	[MPI_OPEN_MPI_6] = { "PRTE_MCA_bindto", "PRTE_MCA_mapby" },
+};
+
+/* Open MPI 4 calls its launcher rsh, and later releases call it ssh. */
 static void set_up_open_mpi(const struct launch *launch, const char *agent)
 {
 	bool old = launch->mpi->kind == MPI_OPEN_MPI_4;
@@ -212,13 +265,20 @@ static void set_up_open_mpi(const struct launch *launch, const char *agent)
 
 	set(UNLESS_SET, old ? "OMPI_MCA_" : "PRTE_MCA_", "if_base_do_not_resolve", "1");
 	/* Each daemon thinks that it has the host to itself, and would pick the same cores. */
-	set(UNLESS_SET, old ? "OMPI_MCA_hwloc_base_" : "PRTE_MCA_hwloc_default_", "binding_policy",
-	    "none");
-	set(UNLESS_SET, old ? "OMPI_MCA_rmaps_base_" : "PRTE_MCA_rmaps_default_", "mapping_policy",
-	    "slot");
+	set(UNLESS_SET, "", placement_variables[launch->mpi->kind].binding, "none");
+	set(UNLESS_SET, "", placement_variables[launch->mpi->kind].mapping, "slot");
 	/* These collectives hang when two daemons share a host. */
 	if (!old)
 		set(UNLESS_SET, "OMPI_MCA_", "coll", "^han");
+	/*
+	 * Open MPI 6's own TCP transport refuses a peer on another host that has this host's
+	 * address, which is how a second slot of the host looks. UCX does not, so let it use any
+	 * network.
+	 */
+	if (launch->mpi->kind == MPI_OPEN_MPI_6) {
+		set(UNLESS_SET, "OMPI_MCA_", "pml_ucx_tls", "any");
+		set(UNLESS_SET, "OMPI_MCA_", "pml_ucx_devices", "any");
+	}
 }
 
 static _Noreturn void exec_mpirun(const struct launch *launch)
@@ -229,7 +289,7 @@ static _Noreturn void exec_mpirun(const struct launch *launch)
 	const char *ranks = TEXT("%d", launch->slots * launch->ranks_per_slot);
 
 	if (dup2(launch->stdout_fd, STDOUT_FILENO) < 0 ||
-	    dup2(launch->stderr_fd, STDERR_FILENO) < 0 || tell_agent(launch->mailbox) < 0)
+	    dup2(launch->stderr_fd, STDERR_FILENO) < 0 || tell_agent(launch) < 0)
 		give_up(launch->mpi->mpirun);
 
 	set(ALWAYS, "", "TMPDIR", launch->session->path);
@@ -251,8 +311,8 @@ static _Noreturn void exec_mpirun(const struct launch *launch)
 	give_up(launch->mpi->mpirun);
 }
 
-static _Noreturn void serve_as_daemon(const struct session_dir *session, const struct mailbox *mailbox,
-				    int slot)
+static _Noreturn void serve_as_daemon(const struct session_dir *session,
+				      const struct mailbox *mailbox, int slot)
 {
 	/* The job's input belongs to mpirun. */
 	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -262,8 +322,9 @@ static _Noreturn void serve_as_daemon(const struct session_dir *session, const s
 	set(ALWAYS, "", "TMPDIR", session->path);
 	set(ALWAYS, "", SESSION_VARIABLE, session->path);
 	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", session->path);
-	/* Otherwise Hydra describes the host in a file in /tmp, which stays if the job fails. */
-	set(UNLESS_SET, "", "HWLOC_XMLFILE", "");
+	/* Inherited from the submitting shell, this would hide the number that Hydra gives a rank.
+	 */
+	(void)unsetenv("OMPI_COMM_WORLD_RANK");
 	descriptors_close_from(STDERR_FILENO + 1);
 	_exit(run_daemon(mailbox, slot));
 }

@@ -139,7 +139,8 @@ static int prepare_slot(struct slot *slot)
 	const struct evict_options *options = &slot->options;
 
 	slot->stdout_fd = STDOUT_FILENO;
-	slot->relay = (struct stderr_relay){ .from_fd = -1, .to_fd = STDERR_FILENO, .aborting_rank = -1 };
+	slot->relay =
+		(struct stderr_relay){ .from_fd = -1, .to_fd = STDERR_FILENO, .aborting_rank = -1 };
 	if (htcondor_find_slots(&slot->allocation, options) < 0)
 		return EXIT_CANNOT_RUN;
 	slot->checkpoint_timeout_ms = plan_checkpoint_timeout_ms(slot);
@@ -307,7 +308,8 @@ static int report_eviction(struct slot *slot)
 	return code;
 }
 
-/* Print the one message that says how the job ended, and count the attempt. Returns the exit code. */
+/* Print the one message that says how the job ended, and count the attempt. Returns the exit code.
+ */
 static int report_ending(struct slot *slot)
 {
 	if (slot->state.ending == ENDING_EXITED)
@@ -328,7 +330,8 @@ static void keep_logs(struct slot *slot)
 	struct deadline deadline = DEADLINE_NEVER;
 
 	if (slot->state.evicted_ms != 0)
-		deadline.at_ms = slot->state.evicted_ms + slot->allocation.scheduler.kill_wait_ms * 19 / 20;
+		deadline.at_ms =
+			slot->state.evicted_ms + slot->allocation.scheduler.kill_wait_ms * 19 / 20;
 
 	int rc = child_call(copy_job_logs, slot->allocation.log_prefix, deadline);
 	if (rc < 0)

@@ -36,9 +36,12 @@ struct message_io {
 };
 
 static const char *const kind_names[] = {
-	[MESSAGE_COMMAND] = "command", [MESSAGE_EXIT] = "exit",
-	[MESSAGE_STOP] = "stop",	    [MESSAGE_FIRST_EXIT] = "first-exit",
-	[MESSAGE_PRIMARY_FAILURE] = "cause",	    [MESSAGE_SECONDARY_FAILURE] = "casualty",
+	[MESSAGE_COMMAND] = "command",
+	[MESSAGE_EXIT] = "exit",
+	[MESSAGE_STOP] = "stop",
+	[MESSAGE_FIRST_EXIT] = "first-exit",
+	[MESSAGE_PRIMARY_FAILURE] = "cause",
+	[MESSAGE_SECONDARY_FAILURE] = "casualty",
 	[MESSAGE_HOST] = "host",
 };
 
@@ -109,7 +112,7 @@ int message_post(const struct mailbox *mailbox, enum message_kind kind, int slot
 }
 
 int message_await(const struct mailbox *mailbox, enum message_kind kind, int slot,
-	       char text[static MESSAGE_TEXT_MAX])
+		  char text[static MESSAGE_TEXT_MAX])
 {
 	int64_t started_ms = monotonic_ms();
 
@@ -156,7 +159,8 @@ void message_post_stop(const struct mailbox *mailbox, int reason)
 	char *text = TEXT("%d", reason);
 
 	if (mailbox->token != 0)
-		(void)child_call(post_stop, &(struct message_io){ mailbox, MESSAGE_STOP, WHOLE_JOB, text },
+		(void)child_call(post_stop,
+				 &(struct message_io){ mailbox, MESSAGE_STOP, WHOLE_JOB, text },
 				 deadline_in(IO_TIMEOUT_MS));
 }
 
@@ -173,12 +177,11 @@ static int fetch(void *data)
 {
 	const struct message_io *io = data;
 
-	return read_and_close(message_open(io->mailbox, io->kind, io->slot, O_RDONLY),
-			      io->text);
+	return read_and_close(message_open(io->mailbox, io->kind, io->slot, O_RDONLY), io->text);
 }
 
 int message_fetch(const struct mailbox *mailbox, enum message_kind kind, int slot,
-	       char text[static MESSAGE_TEXT_MAX])
+		  char text[static MESSAGE_TEXT_MAX])
 {
 	char *shared = shared_alloc(MESSAGE_TEXT_MAX);
 	if (!shared)
@@ -197,12 +200,11 @@ static int post_if_first(void *data)
 	const struct message_io *io = data;
 	int flags = O_WRONLY | O_CREAT | O_EXCL;
 
-	return write_and_close(message_open(io->mailbox, io->kind, io->slot, flags),
-			       io->text);
+	return write_and_close(message_open(io->mailbox, io->kind, io->slot, flags), io->text);
 }
 
-void message_post_ending(const struct mailbox *mailbox, enum message_kind kind, const char *who, int slot,
-		 const char *what)
+void message_post_ending(const struct mailbox *mailbox, enum message_kind kind, const char *who,
+			 int slot, const char *what)
 {
 	char text[EVICTION_TEXT_MAX];
 

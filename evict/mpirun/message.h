@@ -1,7 +1,7 @@
 /*
- * What the slots tell each other beyond the gang's protocol. A message is a small file in the gang's
- * folder. It is written once, and is used only if nobody but the job's owner can have written it.
- * Failures are -errno.
+ * What the slots tell each other beyond the gang's protocol. A message is a small file in the
+ * gang's folder. It is written once, and is used only if nobody but the job's owner can have
+ * written it. Failures are -errno.
  */
 #pragma once
 

@@ -39,21 +39,34 @@ struct rank {
 	struct rank_inputs inputs;
 	struct evict_options options;
 	struct strings arguments; /* the wrapper's, which the options point into */
-	sigset_t mask; /* as it was at the start */
+	sigset_t mask;		  /* as it was at the start */
 };
+
+static const char *const restored_variables[RESTORED_VARIABLES] = {
+	"TMPDIR", "SLURM_JOB_ID", "SLURM_NODEID", "SLURMD_NODENAME", "HWLOC_HIDE_ERRORS"
+};
+
+void rank_inputs_save_variables(struct rank_inputs *inputs)
+{
+	for (size_t i = 0; i < RESTORED_VARIABLES; i++)
+		(void)text_copy(inputs->variables[i], PATH_MAX,
+				getenv(restored_variables[i]) ?: "");
+}
 
 enum message_kind rank_ending_kind(int wait_status)
 {
 	if (wait_status == 0)
 		return MESSAGE_FIRST_EXIT;
 	if (WIFSIGNALED(wait_status))
-		return WTERMSIG(wait_status) == SIGTERM ? MESSAGE_SECONDARY_FAILURE : MESSAGE_PRIMARY_FAILURE;
-	return WEXITSTATUS(wait_status) == EXIT_PEER_GONE ? MESSAGE_SECONDARY_FAILURE : MESSAGE_PRIMARY_FAILURE;
+		return WTERMSIG(wait_status) == SIGTERM ? MESSAGE_SECONDARY_FAILURE
+							: MESSAGE_PRIMARY_FAILURE;
+	return WEXITSTATUS(wait_status) == EXIT_PEER_GONE ? MESSAGE_SECONDARY_FAILURE
+							  : MESSAGE_PRIMARY_FAILURE;
 }
 
-static void post_rank_ending(const struct rank_inputs *inputs, int number, enum message_kind kind, const char *what)
+static void post_rank_ending(const struct rank_inputs *inputs, int number, enum message_kind kind,
+			     const char *what)
 {
-	
 	message_post_ending(&inputs->mailbox, kind, TEXT("rank %d", number), inputs->slot, what);
 }
 
@@ -70,7 +83,8 @@ int local_ranks_open(struct local_ranks *ranks, const struct session_dir *sessio
 	struct sockaddr_un address = socket_address(session->path);
 
 	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
 		return -errno;
 
 	ranks->items = calloc((size_t)size, sizeof(*ranks->items));
@@ -118,7 +132,7 @@ static void accept_rank(struct local_ranks *ranks)
 }
 
 static void handle_ending(struct local_ranks *ranks, struct local_rank *local,
-			const struct rank_report *report)
+			  const struct rank_report *report)
 {
 	trace_verbose("rank %d %s", local->number, WAIT_STATUS_TEXT(report->wait_status));
 	local->ended = true;
@@ -142,7 +156,7 @@ static void handle_hang_up(struct local_ranks *ranks, struct local_rank *local)
 	/* Only the first message counts, and each one could wait for a stalled file server. */
 	if (!ranks->evicted && !ranks->failure)
 		post_rank_ending(&ranks->inputs, local->number, MESSAGE_SECONDARY_FAILURE,
-			  WAIT_STATUS_TEXT(report.wait_status));
+				 WAIT_STATUS_TEXT(report.wait_status));
 	handle_ending(ranks, local, &report);
 }
 
@@ -185,7 +199,8 @@ void local_ranks_evict(struct local_ranks *ranks)
 
 enum checkpoint_result local_ranks_result(const struct local_ranks *ranks)
 {
-	return ranks->ended < ranks->size ? CHECKPOINT_NONE : MAX(ranks->result, CHECKPOINT_FINISHED);
+	return ranks->ended < ranks->size ? CHECKPOINT_NONE
+					  : MAX(ranks->result, CHECKPOINT_FINISHED);
 }
 
 void local_ranks_release(struct local_ranks *ranks)
@@ -217,7 +232,8 @@ static int fetch_inputs(struct rank *rank)
 
 	struct sockaddr_un address = socket_address(session_path);
 	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || send(fd, &report, sizeof(report), MSG_NOSIGNAL) < 0)
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    send(fd, &report, sizeof(report), MSG_NOSIGNAL) < 0)
 		return -errno;
 	if (recv(fd, &rank->inputs, sizeof(rank->inputs), 0) != sizeof(rank->inputs))
 		return -ECONNRESET;
@@ -227,7 +243,8 @@ static int fetch_inputs(struct rank *rank)
 static int read_options(struct rank *rank)
 {
 	auto_free char *text = NULL;
-	ssize_t length = file_load(AT_FDCWD, TEXT("/proc/%d/cmdline", rank->inputs.wrapper), COMMAND_LINE_MAX, &text);
+	ssize_t length = file_load(AT_FDCWD, TEXT("/proc/%d/cmdline", rank->inputs.wrapper),
+				   COMMAND_LINE_MAX, &text);
 	if (length <= 0)
 		return length < 0 ? (int)length : -ESRCH;
 
@@ -236,7 +253,8 @@ static int read_options(struct rank *rank)
 			return -ENOMEM;
 	if (strings_add(&rank->arguments, NULL) < 0)
 		return -ENOMEM;
-	return evict_options_parse(&rank->options, PROGRAM_MPIRUN, (int)rank->arguments.count - 1, rank->arguments.items);
+	return evict_options_parse(&rank->options, PROGRAM_MPIRUN, (int)rank->arguments.count - 1,
+				   rank->arguments.items);
 }
 
 /* Undo what the MPI daemon and the session folder did to the slot's own settings. */
@@ -250,7 +268,10 @@ static int restore_environment(const struct rank *rank)
 	if (strcmp(getenv("HWLOC_XMLFILE") ?: "", "") == 0)
 		(void)unsetenv("HWLOC_XMLFILE");
 
-	int rc = environment_set("TMPDIR", *inputs->tmpdir ? inputs->tmpdir : NULL);
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < RESTORED_VARIABLES; i++)
+		rc = environment_set(restored_variables[i],
+				     *inputs->variables[i] ? inputs->variables[i] : NULL);
 	if (rc == 0)
 		rc = environment_prepend("LD_LIBRARY_PATH", rank->options.libraries);
 	if (rc == 0)
@@ -295,7 +316,8 @@ static bool job_is_evicted(const struct mailbox *mailbox)
  * On the other hand, a checkpoint signal that someone sends to this one rank does not evict the
  * job.
  */
-static enum checkpoint_result judge_checkpoint(const struct rank *rank, const struct supervisor_outcome *outcome)
+static enum checkpoint_result judge_checkpoint(const struct rank *rank,
+					       const struct supervisor_outcome *outcome)
 {
 	bool evicted = outcome->eviction.signal == RANK_EVICTION_SIGNAL;
 

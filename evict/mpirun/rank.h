@@ -19,6 +19,10 @@
 #include "evict/mpirun/launch.h"
 #include "evict/mpirun/user_files.h"
 
+enum {
+	RESTORED_VARIABLES = 5
+};
+
 struct rank_inputs {
 	pid_t wrapper; /* the rank reads its options from this process's command line */
 	int slot;
@@ -27,7 +31,7 @@ struct rank_inputs {
 	int64_t timeout_ms;
 	struct mailbox mailbox;
 	struct executable executable;
-	char tmpdir[PATH_MAX]; /* or empty */
+	char variables[RESTORED_VARIABLES][PATH_MAX]; /* see rank_inputs_save_variables() */
 };
 
 struct local_rank {
@@ -49,6 +53,9 @@ struct local_ranks {
 	bool evicted;
 	struct rank_inputs inputs; /* the caller fills these in before mpirun starts */
 };
+
+/* Save the slot's values of the variables that the MPI daemon is given other values of. */
+void rank_inputs_save_variables(struct rank_inputs *inputs);
 
 /* Listen for SIZE ranks. Returns 0 or -errno. */
 int local_ranks_open(struct local_ranks *ranks, const struct session_dir *session, int size);

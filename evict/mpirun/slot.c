@@ -26,11 +26,13 @@ static int slot_number(const struct slot *slot)
 
 static void fail(struct slot *slot, int wait_status, const char *who, const char *what)
 {
-	message_post_ending(&slot->ranks.inputs.mailbox, MESSAGE_SECONDARY_FAILURE, who, slot_number(slot), what);
+	message_post_ending(&slot->ranks.inputs.mailbox, MESSAGE_SECONDARY_FAILURE, who,
+			    slot_number(slot), what);
 	slot->failure = slot->failure ?: wait_status;
 }
 
-static void record_start_of(struct slot *slot, struct slot_child *child, const char *name, pid_t pid)
+static void record_start_of(struct slot *slot, struct slot_child *child, const char *name,
+			    pid_t pid)
 {
 	child->pid = MAX(pid, 0);
 	child->ended = pid < 0;
@@ -69,7 +71,8 @@ static void restart_stop_watcher(struct slot *slot)
 	if (slot->stop_watcher.pid > 0 && !slot->stop_watcher.ended)
 		(void)kill(slot->stop_watcher.pid, SIGKILL);
 	slot->stop_watcher = (struct slot_child){ 0 };
-	record_start_of(slot, &slot->stop_watcher, "a helper", launch_stop_watcher(&slot->ranks.inputs.mailbox));
+	record_start_of(slot, &slot->stop_watcher, "a helper",
+			launch_stop_watcher(&slot->ranks.inputs.mailbox));
 }
 
 static void start_mpi(struct slot *slot)
@@ -78,7 +81,8 @@ static void start_mpi(struct slot *slot)
 	slot->ranks_due = deadline_in(slot->options.start_timeout_ms);
 	if (slot->state.first_slot)
 		record_start_of(slot, &slot->mpirun, "mpirun", start_mpirun(slot));
-	record_start_of(slot, &slot->daemon, "the MPI daemon",
+	record_start_of(
+		slot, &slot->daemon, "the MPI daemon",
 		launch_daemon(&slot->session, &slot->ranks.inputs.mailbox, slot_number(slot)));
 	restart_stop_watcher(slot);
 }
@@ -244,7 +248,7 @@ static void fill_rank_inputs(struct slot *slot)
 	};
 	(void)umask(inputs->umask);
 	(void)text_copy(inputs->mailbox.folder, PATH_MAX, slot->gang_config.folder);
-	(void)text_copy(inputs->tmpdir, PATH_MAX, getenv("TMPDIR") ?: "");
+	rank_inputs_save_variables(inputs);
 }
 
 static int begin(struct slot *slot)
@@ -260,7 +264,9 @@ static int begin(struct slot *slot)
 	int rc = proctree_adopt_orphans();
 	if (rc == 0)
 		rc = gang_join(&slot->gang, &slot->gang_config);
-	return rc < 0 ? rc : local_ranks_open(&slot->ranks, &slot->session, slot->options.ranks_per_slot);
+	return rc < 0 ? rc
+		      : local_ranks_open(&slot->ranks, &slot->session,
+					 slot->options.ranks_per_slot);
 }
 
 sigset_t slot_block_signals(const struct evict_options *options)
@@ -277,7 +283,8 @@ sigset_t slot_block_signals(const struct evict_options *options)
 
 static void kill_remaining(struct slot *slot)
 {
-	size_t survivors = proctree_kill((pid_t[]){ slot->gang.io_helper, 0 }, deadline_in(KILLING_MS));
+	size_t survivors =
+		proctree_kill((pid_t[]){ slot->gang.io_helper, 0 }, deadline_in(KILLING_MS));
 	if (survivors > 0)
 		log_warning("%zu process(es) of slot %d would not die", survivors,
 			    slot_number(slot));
@@ -293,7 +300,7 @@ int slot_run(struct slot *slot)
 		OWN_DESCRIPTORS + (size_t)slot->options.ranks_per_slot + 1, sizeof(*watched));
 
 	auto_close int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	
+
 	int rc = !watched || signal_fd < 0 ? -errno : begin(slot);
 	if (rc == 0)
 		run_event_loop(slot, signal_fd, watched);

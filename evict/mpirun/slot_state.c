@@ -20,7 +20,8 @@ static void finish(struct slot_state *state, enum slot_ending ending, enum check
  * knows which came first: this slot may see MPI fail because of an eviction before it hears of that
  * eviction.
  */
-static void finish_with(struct slot_state *state, const struct slot_inputs *inputs, enum checkpoint_result result)
+static void finish_with(struct slot_state *state, const struct slot_inputs *inputs,
+			enum checkpoint_result result)
 {
 	bool failed = inputs->gang->failure.wait_status != 0;
 	bool interrupted = state->evicted_ms != 0 && !failed && result > CHECKPOINT_FINISHED;

@@ -24,18 +24,19 @@ enum slot_stage {
 };
 
 enum slot_ending {
-	ENDING_EXITED,		/* the job ended by itself, well or badly */
-	ENDING_EVICTED,		/* with a checkpoint, or an attempt at one */
-	ENDING_EVICTED_EARLY,	/* before all ranks had started, so there is nothing to save */
-	ENDING_SLOT_LOST,	/* the other slots cannot save without it */
-	ENDING_NOT_STARTED,	/* the slots did not all join the gang */
+	ENDING_EXITED,	      /* the job ended by itself, well or badly */
+	ENDING_EVICTED,	      /* with a checkpoint, or an attempt at one */
+	ENDING_EVICTED_EARLY, /* before all ranks had started, so there is nothing to save */
+	ENDING_SLOT_LOST,     /* the other slots cannot save without it */
+	ENDING_NOT_STARTED,   /* the slots did not all join the gang */
 };
 
 /* Why one slot tells the others to wait no longer. */
 enum stop_reason {
 	STOP_NONE,
 	STOP_MPIRUN_ENDED,
-	STOP_EVICTED_EARLY, /* their ranks may be in MPI_Init, waiting for some that will not come */
+	STOP_EVICTED_EARLY, /* their ranks may be in MPI_Init, waiting for some that will not come
+			     */
 };
 
 struct slot_inputs {

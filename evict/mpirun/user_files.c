@@ -108,15 +108,16 @@ static int name_copy(struct executable *executable, const char *job)
 {
 	const char *name = strrchr(executable->path, '/') + 1;
 
-	return text_format(executable->copy, PATH_MAX, "%.*s.%.100s.%s", (int)(name - executable->path),
-			   executable->path, name, job);
+	return text_format(executable->copy, PATH_MAX, "%.*s.%.100s.%s",
+			   (int)(name - executable->path), executable->path, name, job);
 }
 
 int executable_find(struct executable *executable, const char *name, const char *job)
 {
 	char on_path[PATH_MAX];
 
-	if (!strchr(name, '/') && access(name, F_OK) < 0 && file_search_path(on_path, getenv("PATH"), name) == 0)
+	if (!strchr(name, '/') && access(name, F_OK) < 0 &&
+	    file_search_path(on_path, getenv("PATH"), name) == 0)
 		name = on_path;
 	if (!realpath(name, executable->path))
 		return -errno;

@@ -17,6 +17,7 @@ setup_file() {
 		assert_exits 0 0 0 0
 		assert_equal "$(cat slot?.out)" "$UNDISTURBED"
 		refute messages
+		refute grep -iE 'deprecated|hwloc' slot?.err
 		assert_nothing_left n0 n1
 	done
 }
@@ -50,6 +51,26 @@ setup_file() {
 			printf "%s /home/alice 0027 /var/tmp /new /old $JOB\n" \
 				{0,1}' slot0 n0' {2,3}' slot1 n1'
 		)"
+	done
+}
+
+@test "a rank sees none of the variables that only its MPI daemon needs" {
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		SLOTS=1 SLOT_VARIABLES=(SLURMD_NODENAME=pilot)
+		start_slots sh -- -c 'env | grep -E "^(SLURM|HWLOC_XMLFILE|HWLOC_HIDE)"'
+		assert_exits 0
+		assert_equal "$(<slot0.out)" SLURMD_NODENAME=pilot
+	done
+}
+
+@test "the rank of the shell that submitted the job does not mislead the ranks" {
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		SLOTS=2 SLOT_VARIABLES=(OMPI_COMM_WORLD_RANK=7 PMI_RANK=7)
+		start_slots printenv -- TIDYNODE_RANK
+		assert_exits 0 0
+		assert_equal "$(sort slot0.out | xargs)" '0 1'
 	done
 }
 

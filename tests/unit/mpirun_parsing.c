@@ -30,6 +30,7 @@ Test(mpirun_installation, is_known_by_its_version)
 	cr_assert_eq(installation_kind("mpirun (Open MPI) 4.1.4\n"), MPI_OPEN_MPI_4);
 	cr_assert_eq(installation_kind("mpirun.openmpi (OpenRTE) 4.1.4\n"), MPI_OPEN_MPI_4);
 	cr_assert_eq(installation_kind("a warning\nmpirun (Open MPI) 5.0.7\n"), MPI_OPEN_MPI_5);
+	cr_assert_eq(installation_kind("mpirun (Open MPI) 6.0.0rc2\n"), MPI_OPEN_MPI_6);
 	cr_assert_eq(installation_kind("HYDRA build details:\n"), MPI_MPICH);
 }
 

@@ -1,11 +1,11 @@
 # MPI jobs of alice's that run tests/tools/mpi/mix.c. Each has a new folder: $JOB on the machines,
 # which is also the test's working directory.
 
-# Open MPI is 4.1 on the host, and 5 on Debian 13.
+# Open MPI is 4.1 on the host, 5 on Debian 13 and 6 on forky.
 MPIS=(openmpi)
 [[ ! -x /usr/bin/mpirun.mpich ]] || MPIS+=(mpich)
 
-# build_mix MACHINE: for each MPI, and note what plain mpirun makes of it on 4 ranks.
+# build_mix MACHINE: for each MPI, and record what plain mpirun makes of it on 4 ranks.
 build_mix() {
 	local mpi
 	for mpi in "${MPIS[@]}"; do
