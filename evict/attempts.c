@@ -168,13 +168,14 @@ void attempts_write(struct attempts *attempts, enum checkpoint_result result)
 	bool unsaved = result > CHECKPOINT_CONFIRMED;
 	bool keep = (unsaved && attempts->limit > 0 && !attempts_exhausted(attempts, result)) ||
 		    (result >= CHECKPOINT_CONFIRMED && attempts->counts_restarts);
-	struct stored_count count = { attempts->restarts + INT64_C(1), unsaved ? attempts->unsaved + 1 : 0,
-			       attempts->command };
+	struct stored_count count = { attempts->restarts + INT64_C(1),
+				      unsaved ? attempts->unsaved + 1 : 0, attempts->command };
 	/*
 	 * When an earlier command of the job runs through again, the count of the command that
 	 * fails to save must stay.
 	 */
-	bool is_of_another_command = result < CHECKPOINT_CONFIRMED && attempts->unsaved > 0 && !attempts->same_command;
+	bool is_of_another_command =
+		result < CHECKPOINT_CONFIRMED && attempts->unsaved > 0 && !attempts->same_command;
 
 	if (!keep && (!attempts->has_file || is_of_another_command))
 		return;

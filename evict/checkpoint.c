@@ -50,7 +50,8 @@ enum checkpoint_result checkpoint_judge_exit(const struct evict_options *options
 		return CHECKPOINT_NONE;
 
 	bool died_of_request = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == options->signal;
-	return died_of_request && options->target != TARGET_AUTO ? CHECKPOINT_UNHANDLED : CHECKPOINT_FAILED;
+	return died_of_request && options->target != TARGET_AUTO ? CHECKPOINT_UNHANDLED
+								 : CHECKPOINT_FAILED;
 }
 
 static void expand_rank(char path[static PATH_MAX], const char *pattern, int rank)
@@ -151,9 +152,11 @@ static void start_file_watcher(struct checkpoint *checkpoint)
 	wait_for_first_stat(checkpoint->file_watcher, reader);
 }
 
-static void await_process(struct checkpoint *checkpoint, pid_t pid, enum target_role role, bool shell)
+static void await_process(struct checkpoint *checkpoint, pid_t pid, enum target_role role,
+			  bool shell)
 {
-	struct awaited_process *process = array_push(checkpoint->awaited, checkpoint->awaited_count);
+	struct awaited_process *process =
+		array_push(checkpoint->awaited, checkpoint->awaited_count);
 
 	if (process)
 		*process = (struct awaited_process){ pid, role, shell, false, STATUS_UNKNOWN };
@@ -169,10 +172,12 @@ static void run_checkpoint_command(struct checkpoint *checkpoint)
 	if (checkpoint->requester != 0)
 		return;
 
-	/* It must survive the scheduler's second SIGTERM, which may go to our whole process group. */
+	/* It must survive the scheduler's second SIGTERM, which may go to our whole process group.
+	 */
 	if (checkpoint->command->own_group)
 		(void)setpgid(0, 0);
-	command_restore_signals(checkpoint->saved_signals, options->shield_term ? SHIELD_TERM : SHIELD_NONE);
+	command_restore_signals(checkpoint->saved_signals,
+				options->shield_term ? SHIELD_TERM : SHIELD_NONE);
 	(void)setenv("TIDYNODE_PID", command_pid, 1);
 	(void)execl("/bin/sh", "sh", "-c", options->checkpoint_command, NULL);
 	_exit(EXIT_NOT_FOUND);
@@ -230,7 +235,8 @@ static bool is_in_group(pid_t pid, const struct command *command)
 	return getpgid(pid) == (command->own_group ? command->pid : getpgrp());
 }
 
-static bool gets_signal(const struct checkpoint *checkpoint, const struct target_candidate *candidate)
+static bool gets_signal(const struct checkpoint *checkpoint,
+			const struct target_candidate *candidate)
 {
 	const struct evict_options *options = checkpoint->options;
 
@@ -255,7 +261,8 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 		return false;
 	for (size_t i = 0; i < tree.count; i++) {
 		candidates[i] = target_examine(&tree.nodes[i], options->signal);
-		if (options->target == TARGET_GROUP && !is_in_group(candidates[i].pid, checkpoint->command))
+		if (options->target == TARGET_GROUP &&
+		    !is_in_group(candidates[i].pid, checkpoint->command))
 			candidates[i].handles = false;
 	}
 	if (target_choose(candidates, tree.count) == 0) {
@@ -269,7 +276,8 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct target_candidate *candidate = &candidates[i];
 		if (candidate->role != ROLE_NONE)
-			await_process(checkpoint, candidate->pid, candidate->role, candidate->shell);
+			await_process(checkpoint, candidate->pid, candidate->role,
+				      candidate->shell);
 		if (gets_signal(checkpoint, candidate))
 			signal_once(checkpoint, candidate->pid, eviction);
 	}
@@ -351,10 +359,12 @@ static struct worst_statuses find_worst_statuses(const struct checkpoint *checkp
 
 		if (status == STATUS_UNKNOWN || process->role == ROLE_SCRIPT)
 			continue;
-		/* A shell's `wait` returns this code when a trap interrupts it. It is no failure. */
+		/* A shell's `wait` returns this code when a trap interrupts it. It is no failure.
+		 */
 		if (process->shell && status == W_EXITCODE(128 + checkpoint->options->signal, 0))
 			continue;
-		if (*worst == STATUS_UNKNOWN || judge(checkpoint, status) > judge(checkpoint, *worst))
+		if (*worst == STATUS_UNKNOWN ||
+		    judge(checkpoint, status) > judge(checkpoint, *worst))
 			*worst = status;
 	}
 	return all;
@@ -379,12 +389,14 @@ static int64_t drain_ms(const struct checkpoint *checkpoint)
 		const struct proc_status *status = &tree.nodes[i].status;
 		if (!proc_is_dead(status) && status->pid != checkpoint->file_watcher &&
 		    !is_stopped_script(checkpoint, status->pid))
-			longest_ms = MAX(longest_ms, status->state == 'S' ? IDLE_DRAIN_MS : BUSY_DRAIN_MS);
+			longest_ms = MAX(longest_ms,
+					 status->state == 'S' ? IDLE_DRAIN_MS : BUSY_DRAIN_MS);
 	}
 	return longest_ms;
 }
 
-/* An application that exited well may have left the writing to a child, or to the rest of a pipe. */
+/* An application that exited well may have left the writing to a child, or to the rest of a pipe.
+ */
 static bool file_may_still_come(const struct checkpoint *checkpoint, int wait_status)
 {
 	return checkpoint->file_watcher > 0 &&
@@ -428,12 +440,14 @@ enum checkpoint_result checkpoint_poll(struct checkpoint *checkpoint, int64_t no
 	/* If a launcher has reaped the savers, its own status is the only evidence. */
 	const struct worst_statuses worst = find_worst_statuses(checkpoint);
 	int status = worst.savers != STATUS_UNKNOWN ? worst.savers : worst.launchers;
-	bool evidence_is_due = checkpoint->file_watcher > 0 || (worst.savers == STATUS_UNKNOWN && launchers_run);
+	bool evidence_is_due =
+		checkpoint->file_watcher > 0 || (worst.savers == STATUS_UNKNOWN && launchers_run);
 
 	if (checkpoint->savers_ended_ms == 0 || file_may_still_come(checkpoint, status))
 		checkpoint->savers_ended_ms = now_ms;
 	int64_t waited_ms = now_ms - checkpoint->savers_ended_ms;
-	if (now_ms < deadline_ms && waited_ms < (evidence_is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
+	if (now_ms < deadline_ms &&
+	    waited_ms < (evidence_is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
 		return CHECKPOINT_NONE;
 
 	checkpoint->wait_status = MAX(status, 0);

@@ -63,7 +63,8 @@ enum exit_moment {
 
 /*
  * What it means that an application ended at MOMENT with WAIT_STATUS. After a request the status
- * may be STATUS_UNKNOWN. Before one, CHECKPOINT_NONE means that it neither saved nor finished. Pure.
+ * may be STATUS_UNKNOWN. Before one, CHECKPOINT_NONE means that it neither saved nor finished.
+ * Pure.
  */
 enum checkpoint_result checkpoint_judge_exit(const struct evict_options *options, int wait_status,
 					     enum exit_moment moment);

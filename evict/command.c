@@ -24,8 +24,7 @@ int command_take_signals(struct saved_signals *saved)
 	(void)sigfillset(&all);
 	(void)sigprocmask(SIG_BLOCK, &all, NULL);
 	/* With SIGCHLD ignored, exit statuses would be thrown away. */
-	(void)sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
-			&saved->on_child);
+	(void)sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &saved->on_child);
 	int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -68,7 +67,7 @@ static void arm_parent_death_pipe(const struct command *command, pid_t owner)
 }
 
 static _Noreturn void exec_command(const struct command *command, const char *program,
-					     char *const argv[], int error_fd)
+				   char *const argv[], int error_fd)
 {
 	arm_parent_death_pipe(command, command->own_group ? -getpid() : getpid());
 	(void)execvp(program, argv);
@@ -89,7 +88,8 @@ int command_start(struct command *command, const char *program, char *const argv
 	 * ours, which would be a second checkpoint signal or a fatal SIGTERM. On a terminal it
 	 * stays in our group, because only one group can read the terminal.
 	 */
-	*command = (struct command){ .own_group = !has_terminal(), .parent_death_pipe = { -1, -1 } };
+	*command =
+		(struct command){ .own_group = !has_terminal(), .parent_death_pipe = { -1, -1 } };
 	if (pipe2(command->parent_death_pipe, O_CLOEXEC) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
 	auto_close int reader = ends[0];

@@ -45,7 +45,8 @@ int command_start(struct command *command, const char *program, char *const argv
 /* Pass on a signal that the supervisor got, unless the command has got it too. */
 void command_forward(struct command *command, const struct signalfd_siginfo *info);
 
-/* Record a status from waitpid(). If it stopped at a signal that was passed on, the caller stops. */
+/* Record a status from waitpid(). If it stopped at a signal that was passed on, the caller stops.
+ */
 void command_changed(struct command *command, int wait_status);
 
 void command_release(struct command *command);

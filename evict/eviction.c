@@ -54,8 +54,8 @@ char *eviction_describe(char buffer[static EVICTION_TEXT_MAX], const struct evic
 const char *checkpoint_result_name(enum checkpoint_result result)
 {
 	static const char *const names[] = {
-		[CHECKPOINT_NONE] = "not asked for",	    [CHECKPOINT_FINISHED] = "not needed",
-		[CHECKPOINT_CONFIRMED] = "confirmed",	    [CHECKPOINT_FAILED] = "failed",
+		[CHECKPOINT_NONE] = "not asked for",	  [CHECKPOINT_FINISHED] = "not needed",
+		[CHECKPOINT_CONFIRMED] = "confirmed",	  [CHECKPOINT_FAILED] = "failed",
 		[CHECKPOINT_UNHANDLED] = "never handled", [CHECKPOINT_TIMED_OUT] = "timed out",
 	};
 

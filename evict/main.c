@@ -26,7 +26,8 @@ enum {
 struct job_context {
 	struct evict_options *options;
 	struct scheduler scheduler;	  /* with --job, --rank and --size applied */
-	char scheduler_job[JOB_NAME_MAX]; /* the scheduler's name for the job, whatever --job says */
+	char scheduler_job[JOB_NAME_MAX]; /* the scheduler's name for the job, whatever --job says
+					   */
 	bool has_parent;
 	struct parent_supervisor parent;
 	char parent_lock_dir[PATH_MAX];
@@ -63,7 +64,8 @@ static bool find_batch_gang(struct job_context *job)
 	return true;
 }
 
-/* A parent supervisor that is not an ancestor cannot be signalled, so it is told through its gang. */
+/* A parent supervisor that is not an ancestor cannot be signalled, so it is told through its gang.
+ */
 static bool reaches_parent_by_gang(const struct job_context *job)
 {
 	return job->has_parent && job->parent.pid == 0 && job->parent.folder[0];
@@ -130,9 +132,11 @@ static void warn_if_sigterm_cannot_arrive(const struct job_context *job)
 
 static int prepare_environment(const struct job_context *job)
 {
-	if (setenv("TIDYNODE_RESTART_COUNT", TEXT("%d", job->attempts.restarts), !job->has_parent) < 0)
+	if (setenv("TIDYNODE_RESTART_COUNT", TEXT("%d", job->attempts.restarts), !job->has_parent) <
+	    0)
 		return -errno;
-	return parent_supervisor_announce(job->scheduler_job, job->options->signal, job->gang.folder);
+	return parent_supervisor_announce(job->scheduler_job, job->options->signal,
+					  job->gang.folder);
 }
 
 /* The result for the whole job is the worst of this member's and the gang's. */
@@ -160,7 +164,8 @@ static void describe_request(char *line, const struct supervisor_outcome *outcom
 		for (size_t i = 0; i < MIN(count, SIGNALLED_SHOWN); i++)
 			(void)text_append(line, LINE_BYTES, " %d", outcome->signalled.first[i]);
 		if (count > SIGNALLED_SHOWN)
-			(void)text_append(line, LINE_BYTES, " and %zu more", count - SIGNALLED_SHOWN);
+			(void)text_append(line, LINE_BYTES, " and %zu more",
+					  count - SIGNALLED_SHOWN);
 	}
 }
 
@@ -226,7 +231,8 @@ static int report_outcome(struct job_context *job, const struct supervisor_outco
 	char line[LINE_BYTES];
 
 	if (!job->has_parent && (job->gang.rank == 0 || outcome->gang.leading))
-		attempts_write(&job->attempts, may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE);
+		attempts_write(&job->attempts,
+			       may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE);
 	if (!evicted)
 		return outcome->wait_status;
 
@@ -283,7 +289,8 @@ int main(int argc, char *argv[])
 	if (evict_options_print_info(&options, PROGRAM_EVICT))
 		return EXIT_SUCCESS;
 	if (options.status_dir)
-		return gangs_print(options.status_dir, options.job, options.json ? GANGS_AS_JSON : GANGS_AS_TABLE);
+		return gangs_print(options.status_dir, options.job,
+				   options.json ? GANGS_AS_JSON : GANGS_AS_TABLE);
 	if (options.request_dir)
 		return gangs_evict(options.request_dir, options.job);
 	command_exit_like(run_command(&options));

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "evict/gang/lockdir.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
@@ -51,42 +50,72 @@ struct option_row {
 
 /* In the order of --help. */
 static const struct option_row rows[] = {
-	{ PROGRAM_MPIRUN, "verbose", NULL, "say what is being done, on standard output", INTO(verbose, FLAG), .letter = 'v' },
+	{ PROGRAM_MPIRUN, "verbose", NULL, "say what is being done, on standard output",
+	  INTO(verbose, FLAG), .letter = 'v' },
 	{ PROGRAM_MPIRUN, "debug", NULL, "say more", INTO(debug, FLAG), .letter = 'd' },
-	{ PROGRAM_MPIRUN, "stdout", "FILE", "append mpirun's standard output to FILE", INTO(stdout_path, TEXT_OR_EMPTY), .letter = 's' },
-	{ PROGRAM_MPIRUN, "stderr", "FILE", "append mpirun's standard error to FILE", INTO(stderr_path, TEXT_OR_EMPTY), .letter = 'e' },
-	{ PROGRAM_MPIRUN, "ld-libs", "PATH", "put PATH before every rank's LD_LIBRARY_PATH", INTO(libraries, TEXT_OR_EMPTY), .letter = 'l' },
-	{ PROGRAM_MPIRUN, "keep-logs", NULL, "at exit, copy *out and *err to a dated folder", INTO(keep_logs, FLAG), .letter = 'k' },
-	{ PROGRAM_MPIRUN, "mpirun-arg", "WORD", "pass one word to mpirun; may be repeated", INTO(mpirun_arguments, LIST) },
-	{ PROGRAM_MPIRUN, "ranks-per-slot", "N", "run N ranks in each slot (default 1)", INTO(ranks_per_slot, NUMBER), .min = 1, .max = RANKS_PER_SLOT_MAX },
-	{ PROGRAM_MPIRUN, "signal-ranks", "all|one", "which ranks get the signal (default all)", INTO(signal_ranks, CHOICE) },
+	{ PROGRAM_MPIRUN, "stdout", "FILE", "append mpirun's standard output to FILE",
+	  INTO(stdout_path, TEXT_OR_EMPTY), .letter = 's' },
+	{ PROGRAM_MPIRUN, "stderr", "FILE", "append mpirun's standard error to FILE",
+	  INTO(stderr_path, TEXT_OR_EMPTY), .letter = 'e' },
+	{ PROGRAM_MPIRUN, "ld-libs", "PATH", "put PATH before every rank's LD_LIBRARY_PATH",
+	  INTO(libraries, TEXT_OR_EMPTY), .letter = 'l' },
+	{ PROGRAM_MPIRUN, "keep-logs", NULL, "at exit, copy *out and *err to a dated folder",
+	  INTO(keep_logs, FLAG), .letter = 'k' },
+	{ PROGRAM_MPIRUN, "mpirun-arg", "WORD", "pass one word to mpirun; may be repeated",
+	  INTO(mpirun_arguments, LIST) },
+	{ PROGRAM_MPIRUN, "ranks-per-slot", "N", "run N ranks in each slot (default 1)",
+	  INTO(ranks_per_slot, NUMBER), .min = 1, .max = RANKS_PER_SLOT_MAX },
+	{ PROGRAM_MPIRUN, "signal-ranks", "all|one", "which ranks get the signal (default all)",
+	  INTO(signal_ranks, CHOICE) },
 
 	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET) },
-	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time", INTO(before_limit_ms, DURATION) },
+	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time",
+	  INTO(before_limit_ms, DURATION) },
 	{ PROGRAM_MPIRUN, "before-limit", "DURATION", NULL, INTO(before_limit_ms, DURATION) },
 	{ BOTH, "signal", "SIG", "the checkpoint signal (default USR1)", INTO(signal, SIGNAL) },
 	{ BOTH, "target", "auto|child|group", "who gets it (default auto)", INTO(target, CHOICE) },
-	{ BOTH, "checkpoint-command", "CMD", "run CMD with sh instead of sending the signal", INTO(checkpoint_command, TEXT) },
+	{ BOTH, "checkpoint-command", "CMD", "run CMD with sh instead of sending the signal",
+	  INTO(checkpoint_command, TEXT) },
 	{ BOTH, "shield-term", NULL, "keep SIGTERM off the application", INTO(shield_term, FLAG) },
-	{ BOTH, "all-signalled", NULL, "the scheduler signals every descendant itself", INTO(all_signalled, FLAG) },
-	{ BOTH, "checkpoint-file", "PATH", "the save is done when PATH is written (%r: rank)", INTO(checkpoint_file, TEXT) },
-	{ BOTH, "checkpoint-exit", "CODE", "only CODE means saved, and 0 means finished", INTO(checkpoint_exit, NUMBER), .min = 1, .max = EXIT_CODE_MAX },
-	{ BOTH, "checkpoint-timeout", "DURATION", "time to save (default: what the scheduler allows)", INTO(checkpoint_timeout_ms, DURATION) },
-	{ BOTH, "time-allowed", "DURATION", "from the scheduler's SIGTERM to its SIGKILL", INTO(time_allowed_ms, DURATION) },
-	{ PROGRAM_EVICT, "evicted-exit", "CODE", "exit code after an eviction (default 85)", INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
-	{ PROGRAM_MPIRUN, "evicted-exit", "CODE", "exit code after an eviction (default 143)", INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
-	{ BOTH, "max-restarts", "N", "fail after N attempts in a row with no confirmed\nsave (default 5; 0 for no limit)", INTO(max_restarts, NUMBER), .max = INT_MAX },
-	{ BOTH, "lock-dir", "DIR", "a shared folder, where the job's tasks meet", INTO(lock_dir, TEXT) },
-	{ BOTH, "heartbeat-timeout", "DURATION", "silence after which a task is lost (default 60s)", INTO(heartbeat_timeout_ms, DURATION) },
-	{ BOTH, "start-timeout", "DURATION", "time for all tasks to start (default 120s)", INTO(start_timeout_ms, DURATION) },
+	{ BOTH, "all-signalled", NULL, "the scheduler signals every descendant itself",
+	  INTO(all_signalled, FLAG) },
+	{ BOTH, "checkpoint-file", "PATH", "the save is done when PATH is written (%r: rank)",
+	  INTO(checkpoint_file, TEXT) },
+	{ BOTH, "checkpoint-exit", "CODE", "only CODE means saved, and 0 means finished",
+	  INTO(checkpoint_exit, NUMBER), .min = 1, .max = EXIT_CODE_MAX },
+	{ BOTH, "checkpoint-timeout", "DURATION",
+	  "time to save (default: what the scheduler allows)",
+	  INTO(checkpoint_timeout_ms, DURATION) },
+	{ BOTH, "time-allowed", "DURATION", "from the scheduler's SIGTERM to its SIGKILL",
+	  INTO(time_allowed_ms, DURATION) },
+	{ PROGRAM_EVICT, "evicted-exit", "CODE", "exit code after an eviction (default 85)",
+	  INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
+	{ PROGRAM_MPIRUN, "evicted-exit", "CODE", "exit code after an eviction (default 143)",
+	  INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
+	{ BOTH, "max-restarts", "N",
+	  "fail after N attempts in a row with no confirmed\nsave (default 5; 0 for no limit)",
+	  INTO(max_restarts, NUMBER), .max = INT_MAX },
+	{ BOTH, "lock-dir", "DIR", "a shared folder, where the job's tasks meet",
+	  INTO(lock_dir, TEXT) },
+	{ BOTH, "heartbeat-timeout", "DURATION", "silence after which a task is lost (default 60s)",
+	  INTO(heartbeat_timeout_ms, DURATION) },
+	{ BOTH, "start-timeout", "DURATION", "time for all tasks to start (default 120s)",
+	  INTO(start_timeout_ms, DURATION) },
 
-	{ PROGRAM_EVICT, "job", "NAME", "the job's name (default: the scheduler's)", INTO(job, TEXT_OR_EMPTY) },
-	{ PROGRAM_EVICT, "rank", "N", "this task's number (default: the launcher's)", INTO(rank, NUMBER), .max = GANG_SIZE_MAX - 1 },
-	{ PROGRAM_EVICT, "size", "N", "the number of tasks (default: the launcher's)", INTO(size, NUMBER), .min = 1, .max = GANG_SIZE_MAX },
-	{ PROGRAM_EVICT, "outer-batch", NULL, "look for the batch script's gang in DIR", INTO(outer_batch, FLAG) },
-	{ PROGRAM_EVICT, "status", "DIR", "print the members of the gangs in DIR", INTO(status_dir, TEXT_OR_EMPTY) },
-	{ PROGRAM_EVICT, "json", NULL, "print them as JSON, a line for each gang", INTO(json, FLAG) },
-	{ PROGRAM_EVICT, "request", "DIR", "evict the job in DIR", INTO(request_dir, TEXT_OR_EMPTY) },
+	{ PROGRAM_EVICT, "job", "NAME", "the job's name (default: the scheduler's)",
+	  INTO(job, TEXT_OR_EMPTY) },
+	{ PROGRAM_EVICT, "rank", "N", "this task's number (default: the launcher's)",
+	  INTO(rank, NUMBER), .max = GANG_SIZE_MAX - 1 },
+	{ PROGRAM_EVICT, "size", "N", "the number of tasks (default: the launcher's)",
+	  INTO(size, NUMBER), .min = 1, .max = GANG_SIZE_MAX },
+	{ PROGRAM_EVICT, "outer-batch", NULL, "look for the batch script's gang in DIR",
+	  INTO(outer_batch, FLAG) },
+	{ PROGRAM_EVICT, "status", "DIR", "print the members of the gangs in DIR",
+	  INTO(status_dir, TEXT_OR_EMPTY) },
+	{ PROGRAM_EVICT, "json", NULL, "print them as JSON, a line for each gang",
+	  INTO(json, FLAG) },
+	{ PROGRAM_EVICT, "request", "DIR", "evict the job in DIR",
+	  INTO(request_dir, TEXT_OR_EMPTY) },
 
 	{ BOTH, "help", NULL, "print this help", INTO(help, FLAG), .letter = 'h' },
 	{ BOTH, "version", NULL, "print the version", INTO(version, FLAG) },
@@ -271,7 +300,8 @@ static void fill_getopt_tables(struct getopt_tables *tables, enum evict_program 
 {
 	struct option *next = tables->names;
 
-	(void)text_copy(tables->letters, sizeof(tables->letters), program == PROGRAM_EVICT ? "+" : "-:");
+	(void)text_copy(tables->letters, sizeof(tables->letters),
+			program == PROGRAM_EVICT ? "+" : "-:");
 	for (int i = 0; i < (int)ARRAY_SIZE(rows); i++) {
 		const struct option_row *row = &rows[i];
 		bool has_value = row->type != OPTION_FLAG;
@@ -311,7 +341,8 @@ static int read_words(struct evict_options *options, enum evict_program program,
 		if (found == ':')
 			log_error("%s needs a value", ESCAPED(word));
 		if (found == '?' && program == PROGRAM_MPIRUN)
-			log_error("unknown option %s; the program's own go after --", ESCAPED(word));
+			log_error("unknown option %s; the program's own go after --",
+				  ESCAPED(word));
 		if (found == PLAIN_WORD)
 			append(options->command, optarg);
 		else if (!row || store(options, row, optarg) < 0)
@@ -327,15 +358,18 @@ static int validate(const struct evict_options *options, enum evict_program prog
 	int modes = !!options->status_dir + !!options->request_dir + !!options->command[0];
 
 	if (modes == 0)
-		log_error("%s; see --help", program == PROGRAM_EVICT ? "no command to run" : "no executable is named");
+		log_error("%s; see --help", program == PROGRAM_EVICT ? "no command to run"
+								     : "no executable is named");
 	else if (modes > 1)
 		log_error("give only one of --status, --request and a command");
 	else if (options->json && !options->status_dir)
 		log_error("--json goes with --status");
 	else if (options->shield_term && options->signal == SIGTERM && !options->checkpoint_command)
-		log_error("--shield-term would keep the checkpoint signal, SIGTERM, off the application");
+		log_error(
+			"--shield-term would keep the checkpoint signal, SIGTERM, off the application");
 	else if (options->evicted_exit == EXIT_UNSAVED)
-		log_error("--evicted-exit: %d is the code for a job that is not to be rerun", EXIT_UNSAVED);
+		log_error("--evicted-exit: %d is the code for a job that is not to be rerun",
+			  EXIT_UNSAVED);
 	else
 		return 0;
 	return -EINVAL;

@@ -18,7 +18,7 @@ static const char variable[] = "TIDYNODE_OUTER";
 static int64_t started_ms_of(pid_t pid)
 {
 	struct proc_stat stat;
-	
+
 	return pid_read_stat(pid, &stat) ? stat.started_ms : -1;
 }
 

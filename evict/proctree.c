@@ -98,15 +98,15 @@ static int add_listed(struct proctree *tree, const char *list, int parent, const
 /* Each thread has children of its own. */
 static int add_children(struct proctree *tree, pid_t pid, int parent, const pid_t *spared)
 {
-	
 	const char *thread = NULL;
 	int rc = 0;
 
 	auto_closedir DIR *threads = folder_open(AT_FDCWD, TEXT("/proc/%d/task", pid));
 	while (rc == 0 && threads && folder_next(threads, &thread) > 0) {
 		auto_free char *list = NULL;
-		
-		if (file_load(dirfd(threads), TEXT("%s/children", thread), CHILDREN_MAX_BYTES, &list) >= 0)
+
+		if (file_load(dirfd(threads), TEXT("%s/children", thread), CHILDREN_MAX_BYTES,
+			      &list) >= 0)
 			rc = add_listed(tree, list, parent, spared);
 	}
 	return rc;
@@ -124,7 +124,8 @@ int proctree_read(struct proctree *tree, pid_t root, const pid_t *spared)
 	return rc;
 }
 
-static int add_children_from(struct proctree *tree, const struct proctree *all, pid_t pid, int parent)
+static int add_children_from(struct proctree *tree, const struct proctree *all, pid_t pid,
+			     int parent)
 {
 	for (size_t i = 0; i < all->count; i++) {
 		if (all->nodes[i].status.parent != pid)

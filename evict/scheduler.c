@@ -111,7 +111,7 @@ static bool is_unchanged_since(const struct slurm_task *task, const char *name)
 static bool is_batch_script(const struct slurm_task *task)
 {
 	struct proc_status status;
-	
+
 	return (pid_read_status(task->pid, &status) &&
 		proc_file_contains(status.parent, "cmdline", ".batch")) ||
 	       (variable("SLURM_TASK_PID") &&
@@ -218,7 +218,8 @@ static int64_t htcondor_kill_wait_ms(const char *job_ad, bool parallel)
 {
 	auto_free char *machine_ad = classad_load("_CONDOR_MACHINE_AD");
 
-	/* condor_vacate_job and condor_hold give a parallel job KILLING_TIMEOUT, not its vacate time. */
+	/* condor_vacate_job and condor_hold give a parallel job KILLING_TIMEOUT, not its vacate
+	 * time. */
 	if (parallel)
 		return seconds_in(machine_ad, "KILLING_TIMEOUT", HTCONDOR_KILLING_TIMEOUT_S) * 1000;
 
@@ -268,7 +269,8 @@ static bool read_mpi_rank(struct scheduler *scheduler, const struct slurm_task *
 	if (!open_mpi_is_leftover &&
 	    read_rank(scheduler, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) {
 		const char *launch = variable("PMIX_NAMESPACE");
-		scheduler_safe_name(scheduler->step, sizeof(scheduler->step), launch ? launch : "mpi");
+		scheduler_safe_name(scheduler->step, sizeof(scheduler->step),
+				    launch ? launch : "mpi");
 		return true;
 	}
 	return !pmi_is_leftover && read_rank(scheduler, "PMI_RANK", "PMI_SIZE");
@@ -352,13 +354,14 @@ static int check_limit(int64_t before_ms, const struct scheduler *scheduler)
 }
 
 int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_options *options,
-		const struct scheduler *scheduler)
+			  const struct scheduler *scheduler)
 {
 	bool has_timeout = options->checkpoint_timeout_ms != NOT_GIVEN;
 	int64_t kill_wait_ms = options->time_allowed_ms != NOT_GIVEN ? options->time_allowed_ms
-								   : scheduler->kill_wait_ms;
+								     : scheduler->kill_wait_ms;
 
-	timing->timeout_ms = has_timeout ? options->checkpoint_timeout_ms : timeout_within(kill_wait_ms);
+	timing->timeout_ms =
+		has_timeout ? options->checkpoint_timeout_ms : timeout_within(kill_wait_ms);
 	timing->limit_timeout_ms = timing->timeout_ms;
 	timing->limit_in_ms = NOT_GIVEN;
 	if (options->before_limit_ms == NOT_GIVEN)

@@ -33,7 +33,8 @@ static bool is_unreadable(int rc)
 	return rc != LOCKFILE_VALID && rc != LOCKFILE_EMPTY && rc != -ENOENT;
 }
 
-static void log_unreadable(struct gang_search *search, const char *path, const char *name, int error)
+static void log_unreadable(struct gang_search *search, const char *path, const char *name,
+			   int error)
 {
 	log_error("cannot read %s/%s: %s", ESCAPED(path), name, lockdir_strerror(error));
 	search->failed = true;
@@ -73,7 +74,8 @@ static bool add_gang(struct gang_search *search, const char *path)
 
 static int by_path(const void *one, const void *other)
 {
-	return strverscmp(((const struct found_gang *)one)->path, ((const struct found_gang *)other)->path);
+	return strverscmp(((const struct found_gang *)one)->path,
+			  ((const struct found_gang *)other)->path);
 }
 
 static bool find_gangs(struct gang_search *search, const char *dir)

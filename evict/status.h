@@ -1,7 +1,7 @@
 /*
  * --status and --request, which reach running gangs from outside. DIR is a gang's folder, or the
- * lock folder that holds it. JOB picks one job there, and may be NULL. Each function logs its errors
- * and returns an exit code.
+ * lock folder that holds it. JOB picks one job there, and may be NULL. Each function logs its
+ * errors and returns an exit code.
  */
 #pragma once
 

@@ -13,11 +13,13 @@ enum {
 	TICK_MIN_MS = 2,
 	TICK_MAX_MS = 100,
 	TICK_SLOWDOWN = 8,
-	/* A longer wait for a tick means that the job was suspended, not that the folder stalled. */
+	/* A longer wait for a tick means that the job was suspended, not that the folder stalled.
+	 */
 	STALL_STEP_MAX_MS = 2 * TICK_MAX_MS,
 	CLOCK_SLACK_MS = 5000,
 	PARENT_TIMEOUT_MS = 3000,
-	/* Killing what is left, and leaving the gang, each get this long, or less past the deadline. */
+	/* Killing what is left, and leaving the gang, each get this long, or less past the
+	 * deadline. */
 	EXIT_STEP_MS = 2500,
 	LATE_KILL_MS = 200,
 	LATE_LEAVE_MS = 900,
@@ -37,7 +39,8 @@ struct supervisor {
 	int64_t now_ms;
 	int64_t limit_ms;      /* when --before-limit evicts */
 	int64_t stalled_ms;    /* how long the gang's folder has not answered in PHASE_LEAVING */
-	int64_t parent_due_ms; /* 0 until the parent is signalled, then when to stop waiting for it */
+	int64_t parent_due_ms; /* 0 until the parent is signalled, then when to stop waiting for it
+				*/
 	bool interrupted;      /* the user wants out, whatever the gang is doing */
 	bool failure_logged;
 };
@@ -97,7 +100,8 @@ enum supervisor_phase supervisor_step(struct supervisor_state *state,
 	else if (kind == INPUT_EVICTION)
 		step_eviction(state, input);
 	else if (kind == INPUT_COMMAND_ENDED && phase == PHASE_RUNNING)
-		*state = (struct supervisor_state){ .phase = PHASE_LEAVING, .result = input->result };
+		*state = (struct supervisor_state){ .phase = PHASE_LEAVING,
+						    .result = input->result };
 	else if (kind == INPUT_COMMAND_ENDED && phase == PHASE_REQUESTING)
 		hold(state, input->result ?: CHECKPOINT_UNHANDLED);
 	else if (kind == INPUT_REQUESTED && phase == PHASE_REQUESTING)
@@ -132,7 +136,9 @@ struct gang_report supervisor_report(const struct supervisor_state *state, int w
 static void feed(struct supervisor *supervisor, enum supervisor_input_kind kind,
 		 enum checkpoint_result result)
 {
-	const struct supervisor_input input = { .kind = kind, .now_ms = supervisor->now_ms, .result = result };
+	const struct supervisor_input input = { .kind = kind,
+						.now_ms = supervisor->now_ms,
+						.result = result };
 
 	(void)supervisor_step(&supervisor->state, &input);
 }
@@ -156,7 +162,8 @@ static void evict(struct supervisor *supervisor, struct eviction eviction)
 		.kind = INPUT_EVICTION,
 		.now_ms = supervisor->now_ms,
 		.eviction = eviction,
-		.timeout_ms = is_for_time_limit(supervisor, &eviction) ? timing->limit_timeout_ms : timing->timeout_ms,
+		.timeout_ms = is_for_time_limit(supervisor, &eviction) ? timing->limit_timeout_ms
+								       : timing->timeout_ms,
 	};
 
 	(void)supervisor_step(&supervisor->state, &input);
@@ -207,7 +214,8 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	} else if (number == SIGCONT && phase >= PHASE_SAVING) {
 		/* Passing it on would wake a script that has been stopped. */
 	} else if (supervisor->command.ended || phase == PHASE_HOLDING) {
-		supervisor->interrupted |= number == SIGINT || number == SIGQUIT || number == SIGHUP;
+		supervisor->interrupted |=
+			number == SIGINT || number == SIGQUIT || number == SIGHUP;
 	} else if (number != SIGCHLD &&
 		   !(options->all_signalled && (pid_t)info->ssi_pid == getppid())) {
 		command_forward(&supervisor->command, info);
@@ -241,19 +249,22 @@ static void handle_events(struct supervisor *supervisor)
 	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
 		handle_signal(supervisor, &info);
 	handle_gang_view(supervisor, waited_ms);
-	if (!supervisor_is_evicted(&supervisor->state) && supervisor->now_ms >= supervisor->limit_ms)
+	if (!supervisor_is_evicted(&supervisor->state) &&
+	    supervisor->now_ms >= supervisor->limit_ms)
 		evict(supervisor, eviction_here(EVICTION_LIMIT, NO_RANK));
 }
 
 /* Once the checkpoint has been requested, checkpoint_poll() decides whose exit status counts. */
 static void handle_command_end(struct supervisor *supervisor, int wait_status)
 {
-	enum exit_moment moment = supervisor_is_evicted(&supervisor->state) ? BEFORE_REQUEST : BEFORE_EVICTION;
+	enum exit_moment moment =
+		supervisor_is_evicted(&supervisor->state) ? BEFORE_REQUEST : BEFORE_EVICTION;
 
 	if (supervisor->state.phase >= PHASE_SAVING)
 		return;
 	supervisor->outcome->wait_status = wait_status;
-	feed(supervisor, INPUT_COMMAND_ENDED, checkpoint_judge_exit(supervisor->options, wait_status, moment));
+	feed(supervisor, INPUT_COMMAND_ENDED,
+	     checkpoint_judge_exit(supervisor->options, wait_status, moment));
 }
 
 static void reap_children(struct supervisor *supervisor)
@@ -286,7 +297,8 @@ static void advance_checkpoint(struct supervisor *supervisor)
 	if (state->phase != PHASE_SAVING)
 		return;
 
-	enum checkpoint_result result = checkpoint_poll(checkpoint, supervisor->now_ms, state->deadline_ms);
+	enum checkpoint_result result =
+		checkpoint_poll(checkpoint, supervisor->now_ms, state->deadline_ms);
 	if (result != CHECKPOINT_NONE) {
 		supervisor->outcome->wait_status = checkpoint->wait_status;
 		feed(supervisor, INPUT_CHECKPOINT_ENDED, result);
@@ -297,7 +309,8 @@ static void signal_parent(struct supervisor *supervisor)
 {
 	const struct parent_supervisor *parent = supervisor->config->parent;
 
-	if (!parent || supervisor->parent_due_ms != 0 || !supervisor_is_evicted(&supervisor->state) ||
+	if (!parent || supervisor->parent_due_ms != 0 ||
+	    !supervisor_is_evicted(&supervisor->state) ||
 	    supervisor->gang.view.failure.wait_status != 0)
 		return;
 	(void)kill(parent->pid, parent->signal);
@@ -306,7 +319,8 @@ static void signal_parent(struct supervisor *supervisor)
 
 static struct gang_report current_report(const struct supervisor *supervisor)
 {
-	struct gang_report report = supervisor_report(&supervisor->state, supervisor->outcome->wait_status);
+	struct gang_report report =
+		supervisor_report(&supervisor->state, supervisor->outcome->wait_status);
 
 	report.pid = supervisor->command.pid;
 	return report;
@@ -349,7 +363,8 @@ static struct deadline exit_step_deadline(const struct supervisor_state *state, 
 {
 	int64_t left_ms = MAX(state->deadline_ms - monotonic_ms(), 0);
 
-	return deadline_in(supervisor_is_evicted(state) ? MIN(EXIT_STEP_MS, left_ms + late_ms) : EXIT_STEP_MS);
+	return deadline_in(supervisor_is_evicted(state) ? MIN(EXIT_STEP_MS, left_ms + late_ms)
+							: EXIT_STEP_MS);
 }
 
 static void finish(struct supervisor *supervisor)
@@ -365,11 +380,13 @@ static void finish(struct supervisor *supervisor)
 			outcome->wait_status = W_EXITCODE(0, SIGKILL);
 		outcome->took_ms = supervisor->now_ms - state->evicted_ms;
 		if (!supervisor->config->caller_kills_descendants)
-			outcome->survivors = proctree_kill(supervisor->spared, exit_step_deadline(state, LATE_KILL_MS));
+			outcome->survivors = proctree_kill(supervisor->spared,
+							   exit_step_deadline(state, LATE_KILL_MS));
 	}
 	command_release(&supervisor->command);
 	checkpoint_free(&supervisor->checkpoint);
-	gang_leave(&supervisor->gang, current_report(supervisor), exit_step_deadline(state, LATE_LEAVE_MS));
+	gang_leave(&supervisor->gang, current_report(supervisor),
+		   exit_step_deadline(state, LATE_LEAVE_MS));
 	outcome->gang = supervisor->gang.view;
 }
 
@@ -396,7 +413,8 @@ static int start(struct supervisor *supervisor)
 {
 	const struct supervisor_config *config = supervisor->config;
 	const struct evict_options *options = supervisor->options;
-	bool shield = options->shield_term || (options->all_signalled && options->signal != SIGTERM);
+	bool shield =
+		options->shield_term || (options->all_signalled && options->signal != SIGTERM);
 	int rc = proctree_adopt_orphans();
 
 	if (rc == 0 && config->gang)

@@ -130,7 +130,8 @@ static void find_handlers_below(struct target_candidate *candidates, size_t coun
 	}
 }
 
-static enum target_role role_of(const struct target_candidate *candidate, const struct target_candidate *parent)
+static enum target_role role_of(const struct target_candidate *candidate,
+				const struct target_candidate *parent)
 {
 	if (candidate->below_saver)
 		return candidate->handles && parent->role == ROLE_SAVER && parent->shell

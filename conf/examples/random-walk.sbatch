@@ -7,6 +7,6 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# The outer supervisor keeps the batch step alive while the tasks save. The inner ones make sure
+# The parent supervisor keeps the batch step alive while the tasks save. The inner ones make sure
 # that no task exits, and has srun kill the rest, before all have saved.
 exec tidynode-evict --lock-dir . srun --kill-on-bad-exit tidynode-evict "$@"

@@ -21,7 +21,7 @@ enum {
 static int64_t cpu_ms_of(pid_t pid)
 {
 	struct proc_stat stat;
-	
+
 	return pid_read_stat(pid, &stat) ? stat.cpu_ms : 0;
 }
 
@@ -57,7 +57,7 @@ static bool await_reports(struct member *member, int64_t delay_ms)
 static bool supervisor_is_stopped(void)
 {
 	struct proc_status status;
-	
+
 	return pid_read_status(getppid(), &status) && status.state == 'T';
 }
 
@@ -92,7 +92,8 @@ static int run_io_helper(const struct gang_config *config, int socket_fd)
 
 	member_init(&member, config, monotonic_ms());
 	while (delay_ms != MEMBER_GONE && await_reports(&member, delay_ms))
-		delay_ms = supervisor_is_stopped() ? member.intervals.poll_ms : step_and_send_view(&member);
+		delay_ms = supervisor_is_stopped() ? member.intervals.poll_ms
+						   : step_and_send_view(&member);
 	member_free(&member);
 	return 0;
 }
@@ -147,15 +148,15 @@ static void send_report(struct gang *gang, const struct gang_report *report)
 
 void gang_report(struct gang *gang, struct gang_report report)
 {
-	if (report.state != gang->reported.state || report.eviction.reason != gang->reported.eviction.reason)
+	if (report.state != gang->reported.state ||
+	    report.eviction.reason != gang->reported.eviction.reason)
 		send_report(gang, &report);
 }
 
 static void store_view(struct gang *gang, const struct gang_view *view)
 {
 	if (strcmp(view->error, gang->view.error) != 0)
-		log_warning("%s%s", view->error,
-			    view->alone ? "; going on without the gang" : "");
+		log_warning("%s%s", view->error, view->alone ? "; going on without the gang" : "");
 	gang->view = *view;
 }
 

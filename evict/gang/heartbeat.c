@@ -25,8 +25,9 @@ struct heartbeat_intervals heartbeat_intervals_for(int size, int64_t heartbeat_t
 	int64_t beat_ms =
 		clamp(heartbeat_timeout_ms / BEATS_PER_TIMEOUT, poll_ms, poll_ms * POLLS_PER_BEAT);
 
-	return (struct heartbeat_intervals){ poll_ms, beat_ms,
-			      MAX(heartbeat_timeout_ms, beat_ms * BEATS_PER_TIMEOUT) };
+	return (struct heartbeat_intervals){
+		poll_ms, beat_ms, MAX(heartbeat_timeout_ms, beat_ms * BEATS_PER_TIMEOUT)
+	};
 }
 
 int64_t heartbeat_next_poll_ms(const struct heartbeat_intervals *intervals, int64_t since_change_ms)
@@ -40,7 +41,8 @@ int64_t heartbeat_next_beat_ms(const struct heartbeat_intervals *intervals, int6
 	return clamp(age_ms, intervals->poll_ms, intervals->beat_ms);
 }
 
-void heartbeat_observe(struct heartbeat *heartbeat, const struct heartbeat_intervals *intervals, int64_t beat, int64_t now_ms)
+void heartbeat_observe(struct heartbeat *heartbeat, const struct heartbeat_intervals *intervals,
+		       int64_t beat, int64_t now_ms)
 {
 	int64_t gap_ms = now_ms - heartbeat->read_ms;
 
@@ -52,6 +54,7 @@ void heartbeat_observe(struct heartbeat *heartbeat, const struct heartbeat_inter
 	}
 	/* NFS clients retry ever more slowly, so after an outage they come back far apart. */
 	if (gap_ms > intervals->lost_ms / 2 + intervals->poll_ms)
-		heartbeat->silent_ms = MIN(heartbeat->silent_ms, -MIN(2 * gap_ms, RECONNECT_MAX_MS));
+		heartbeat->silent_ms =
+			MIN(heartbeat->silent_ms, -MIN(2 * gap_ms, RECONNECT_MAX_MS));
 	heartbeat->read_ms = now_ms;
 }

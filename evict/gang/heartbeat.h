@@ -12,7 +12,8 @@ struct heartbeat_intervals {
 struct heartbeat_intervals heartbeat_intervals_for(int size, int64_t heartbeat_timeout_ms);
 
 /* One change makes another likely, so polls come quickly after a change and then slow down. */
-int64_t heartbeat_next_poll_ms(const struct heartbeat_intervals *intervals, int64_t since_change_ms);
+int64_t heartbeat_next_poll_ms(const struct heartbeat_intervals *intervals,
+			       int64_t since_change_ms);
 
 /* A member's first beats come early, so that --status has figures to show. */
 int64_t heartbeat_next_beat_ms(const struct heartbeat_intervals *intervals, int64_t age_ms);

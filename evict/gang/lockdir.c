@@ -45,8 +45,8 @@ static const char *const kind_names[] = { "tidynode-member", "tidynode-leader", 
 					  "tidynode-failure" };
 static const char *const states[] = { "not-started", "running", "saving", "saved",
 				      "exited",	     "killed",	"lost" };
-static const char *const results[] = { "none",   "finished",  "confirmed",
-				     "failed", "unhandled", "timed-out" };
+static const char *const results[] = { "none",	 "finished",  "confirmed",
+				       "failed", "unhandled", "timed-out" };
 static const char *const reasons[] = { "none", "signal", "limit", "request",
 				       "lost", "absent", "folder" };
 
@@ -164,7 +164,8 @@ static int parse_checked(struct record *record, enum lockfile_kind kind)
 	return rc < 0 ? rc : record_get_number(record, "check", check, check, &check);
 }
 
-enum lockfile_status lockfile_parse(struct record *record, enum lockfile_kind kind, struct lockfile *file)
+enum lockfile_status lockfile_parse(struct record *record, enum lockfile_kind kind,
+				    struct lockfile *file)
 {
 	struct lockfile parsed = { 0 };
 
@@ -347,7 +348,8 @@ static bool belongs_to(const char *path, const char *job)
 	struct lockfile leader;
 	auto_close int fd = lockdir_open(path, LOCKDIR_EXISTING);
 
-	return fd >= 0 && lockdir_read(fd, LOCKFILE_LEADER, 0, LOCKDIR_EXISTING, &leader) == LOCKFILE_VALID &&
+	return fd >= 0 &&
+	       lockdir_read(fd, LOCKFILE_LEADER, 0, LOCKDIR_EXISTING, &leader) == LOCKFILE_VALID &&
 	       strcmp(leader.job, job) == 0;
 }
 

@@ -107,7 +107,8 @@ static void evict_gang(struct member *member, const struct eviction *eviction)
 	int rc = member->view.alone ? 0 : lockdir_post(member->dir_fd, LOCKFILE_EVICTION, &notice);
 	if (rc != -EEXIST)
 		(void)record_error(member, "write", "eviction", rc);
-	else if (lockdir_read(member->dir_fd, LOCKFILE_EVICTION, 0, LOCKDIR_EXISTING, &first) == LOCKFILE_VALID &&
+	else if (lockdir_read(member->dir_fd, LOCKFILE_EVICTION, 0, LOCKDIR_EXISTING, &first) ==
+			 LOCKFILE_VALID &&
 		 first.token == notice.token)
 		learn_eviction(member, &first.eviction);
 	/*
@@ -117,7 +118,8 @@ static void evict_gang(struct member *member, const struct eviction *eviction)
 	learn_eviction(member, eviction);
 }
 
-static void record_loss(struct member *member, enum eviction_reason reason, int rank, const char *host)
+static void record_loss(struct member *member, enum eviction_reason reason, int rank,
+			const char *host)
 {
 	struct eviction loss = { .reason = reason, .rank = rank };
 
@@ -194,12 +196,12 @@ static void evict_parent_gang(struct member *member, int parent_fd, const struct
 	if (leader->token != 0 && leader->eviction.reason == EVICTION_NONE)
 		(void)lockdir_evict(parent_fd, &member->view.eviction);
 
-	member->parent_answered =
-		lockdir_read(parent_fd, LOCKFILE_MEMBER, 0, LOCKDIR_EXISTING, &parent) == LOCKFILE_VALID &&
-		parent.token == leader->token && parent.state >= MEMBER_SAVING;
+	member->parent_answered = lockdir_read(parent_fd, LOCKFILE_MEMBER, 0, LOCKDIR_EXISTING,
+					       &parent) == LOCKFILE_VALID &&
+				  parent.token == leader->token && parent.state >= MEMBER_SAVING;
 	if (!member->parent_answered && member->now_ms >= member->parent_due_ms) {
 		(void)text_format(member->view.error, sizeof(member->view.error),
-				  "the outer supervisor does not answer in %s",
+				  "the parent supervisor does not answer in %s",
 				  ESCAPED(member->config->parent_folder));
 		member->parent_answered = true;
 	}
@@ -274,7 +276,8 @@ static enum checkpoint_result result_of(const struct lockfile *file)
 {
 	if (file->result != CHECKPOINT_NONE || file->state < MEMBER_SAVED)
 		return file->result;
-	return file->state == MEMBER_LOST || file->wait_status != 0 ? CHECKPOINT_FAILED : CHECKPOINT_FINISHED;
+	return file->state == MEMBER_LOST || file->wait_status != 0 ? CHECKPOINT_FAILED
+								    : CHECKPOINT_FINISHED;
 }
 
 static void update_peer(struct member *member, struct peer *peer, const struct lockfile *file)
@@ -311,7 +314,8 @@ static void mark_lost(struct member *member, int rank, struct lockfile *file)
 	file->token = member->view.token;
 	file->rank = rank;
 	file->state = peer->state = MEMBER_LOST;
-	file->result = peer->result = peer->result == CHECKPOINT_NONE ? CHECKPOINT_FAILED : peer->result;
+	file->result = peer->result =
+		peer->result == CHECKPOINT_NONE ? CHECKPOINT_FAILED : peer->result;
 	peer->left = true;
 	(void)lockdir_write(member->dir_fd, LOCKFILE_MEMBER, LOCKDIR_EXISTING, file);
 }
@@ -337,7 +341,8 @@ static void poll_peer(struct member *member, int rank)
 	struct lockfile file;
 	int rc = lockdir_read(member->dir_fd, LOCKFILE_MEMBER, rank, mode, &file);
 
-	peer->failed_reads = rc == LOCKFILE_VALID || rc == LOCKFILE_EMPTY ? 0 : peer->failed_reads + 1;
+	peer->failed_reads =
+		rc == LOCKFILE_VALID || rc == LOCKFILE_EMPTY ? 0 : peer->failed_reads + 1;
 	if (peer->failed_reads == FAILED_READS_MAX)
 		(void)record_error(member, "read", LOCKDIR_NAME(LOCKFILE_MEMBER, rank), rc);
 	if (rc == -EIO || rc == -ETIMEDOUT)
@@ -403,8 +408,8 @@ static void finish_round(struct member *member)
 	view->assembled = tally.assembled;
 	view->settled |= tally.settled && !awaits_parent(member);
 	view->result = tally.result;
-	view->may_exit = member->report.state >= MEMBER_SAVED &&
-			 (tally.others_left || has_failed(member));
+	view->may_exit =
+		member->report.state >= MEMBER_SAVED && (tally.others_left || has_failed(member));
 	if (!member->leader.resigned)
 		(void)record_error(member, "write", "leader", write_leader(member));
 	if (member->report.leave_by_ms)
@@ -465,7 +470,8 @@ static void follower_step(struct member *member)
 	if (!read_leader(member, &file))
 		return;
 	bool current = file.token != 0 && file.term >= member->leader.term;
-	heartbeat_observe(&member->leader_heartbeat, &member->intervals, current ? file.beat : 0, member->now_ms);
+	heartbeat_observe(&member->leader_heartbeat, &member->intervals, current ? file.beat : 0,
+			  member->now_ms);
 	if (current) {
 		member->leader = file;
 		view->assembled = file.assembled;
@@ -576,7 +582,8 @@ static void find_leader(struct member *member)
 	} else if (rc >= 0) {
 		heartbeat_observe(&member->leader_heartbeat, &member->intervals, 0, member->now_ms);
 		/* A torn read says nothing of what the file held before. */
-		if (rc != LOCKFILE_TORN || member->leader_heartbeat.silent_ms >= member->intervals.poll_ms) {
+		if (rc != LOCKFILE_TORN ||
+		    member->leader_heartbeat.silent_ms >= member->intervals.poll_ms) {
 			member->leader = file;
 			member->has_read_leader = true;
 		}
@@ -645,8 +652,7 @@ static void publish(struct member *member)
 	int rc = lockdir_write(member->dir_fd, LOCKFILE_MEMBER, LOCKDIR_EXISTING, self);
 	member->unpublished = rc < 0;
 	if (rc != -ENOENT)
-		(void)record_error(member, "write", LOCKDIR_NAME(LOCKFILE_MEMBER, self->rank),
-				     rc);
+		(void)record_error(member, "write", LOCKDIR_NAME(LOCKFILE_MEMBER, self->rank), rc);
 }
 
 static void poll_eviction(struct member *member)
@@ -679,8 +685,8 @@ static void step_in_gang(struct member *member)
 		evict_gang(member, &member->report.eviction);
 	if (beat_due)
 		member->beat_due_ms =
-			member->now_ms +
-			heartbeat_next_beat_ms(&member->intervals, member->now_ms - member->began_ms);
+			member->now_ms + heartbeat_next_beat_ms(&member->intervals,
+								member->now_ms - member->began_ms);
 	if (beat_due || member->unpublished)
 		publish(member);
 	poll_eviction(member);
@@ -710,8 +716,7 @@ int64_t member_step(struct member *member, int64_t now_ms)
 	if (view->token && !view->alone)
 		step_in_gang(member);
 	else
-		view->may_exit = has_failed(member) &&
-				 now_ms - member->began_ms >= FAILURE_HOLD_MS;
+		view->may_exit = has_failed(member) && now_ms - member->began_ms >= FAILURE_HOLD_MS;
 	view->may_exit = view->may_exit && !member_is_evicted(member);
 
 	/* If no gang has formed, there is no leader to remove the folder. */
@@ -719,5 +724,7 @@ int64_t member_step(struct member *member, int64_t now_ms)
 		(void)lockdir_remove(member->config->folder);
 	if (member->gone || (member->report.leave_by_ms && (!view->leading || view->alone)))
 		return MEMBER_GONE;
-	return leader_is_busy(member) ? 0 : heartbeat_next_poll_ms(&member->intervals, now_ms - member->changed_ms);
+	return leader_is_busy(member)
+		       ? 0
+		       : heartbeat_next_poll_ms(&member->intervals, now_ms - member->changed_ms);
 }

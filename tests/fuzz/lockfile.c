@@ -26,7 +26,8 @@ static void try_kind(const struct record *input, enum lockfile_kind kind)
 	int rc = lockfile_format(&record, kind, &file);
 	assert(rc == 0);
 	enum lockfile_status status = lockfile_parse(&record, kind, &again);
-	assert(status == LOCKFILE_VALID && again.token == file.token && strcmp(again.host, file.host) == 0);
+	assert(status == LOCKFILE_VALID && again.token == file.token &&
+	       strcmp(again.host, file.host) == 0);
 }
 
 static void try_kinds(const struct record *input)

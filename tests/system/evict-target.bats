@@ -183,7 +183,7 @@ assert_only_the_application_saved() {
 	refute test -e next-line
 }
 
-@test "an inner save that times out is no confirmed save for the outer supervisor" {
+@test "an inner save that times out is no confirmed save for the parent supervisor" {
 	touch app.hold
 
 	evict_once_ready --max-restarts 1 tidynode-evict --checkpoint-timeout 200ms saver app

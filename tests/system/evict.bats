@@ -402,7 +402,7 @@ attempt() {
 	refute test -e .tidynode-walk.attempts
 }
 
-@test "a count of attempts that another user has put in the folder is not believed" {
+@test "a count of attempts that another user has put in the folder is ignored" {
 	timeout=10m name=(--job walk)
 	echo 1 >app.code
 	attempt 85

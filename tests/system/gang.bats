@@ -73,7 +73,7 @@ teardown() {
 	assert_exit r2 124
 }
 
-@test "the files of a crashed attempt, with its eviction, are not believed" {
+@test "the files of a crashed attempt, with its eviction, are ignored" {
 	touch r{0,1,2}.hold
 	start_gang 3
 	send r1 TERM

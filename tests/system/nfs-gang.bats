@@ -99,11 +99,11 @@ crashed_attempt_is_not_believed() {
 	assert_server_has_no_folder
 }
 
-@test "version 3: the files of a crashed attempt, with its eviction, are not believed" {
+@test "version 3: the files of a crashed attempt, with its eviction, are ignored" {
 	crashed_attempt_is_not_believed 3
 }
 
-@test "version 4: the files of a crashed attempt, with its eviction, are not believed" {
+@test "version 4: the files of a crashed attempt, with its eviction, are ignored" {
 	crashed_attempt_is_not_believed 4
 }
 

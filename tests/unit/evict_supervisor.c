@@ -10,8 +10,8 @@ enum {
 };
 
 static const struct supervisor_input term = { .kind = INPUT_EVICTION,
-				   .eviction = { .reason = EVICTION_SIGNAL },
-				   .timeout_ms = TIMEOUT_MS };
+					      .eviction = { .reason = EVICTION_SIGNAL },
+					      .timeout_ms = TIMEOUT_MS };
 
 /* What a run has been told and has done, kept apart from the state machine's own record. */
 struct history {
@@ -24,10 +24,11 @@ struct history {
 
 static struct supervisor_input random_input(struct dice *dice, int64_t now_ms)
 {
-	static const enum supervisor_input_kind kinds[] = { INPUT_TICK,	      INPUT_TICK,
-						 INPUT_TICK,	      INPUT_EVICTION,
-						 INPUT_COMMAND_ENDED, INPUT_CHECKPOINT_ENDED,
-						 INPUT_MAY_EXIT,      INPUT_RELEASED };
+	static const enum supervisor_input_kind kinds[] = {
+		INPUT_TICK,	INPUT_TICK,	     INPUT_TICK,
+		INPUT_EVICTION, INPUT_COMMAND_ENDED, INPUT_CHECKPOINT_ENDED,
+		INPUT_MAY_EXIT, INPUT_RELEASED
+	};
 	struct supervisor_input input = term;
 
 	input.kind = kinds[dice_roll(dice, 8)];
@@ -85,8 +86,9 @@ static void play(int seed)
 			cr_assert_fail("seed %d: a signal too many", seed);
 		if (phase == PHASE_REQUESTING && dice_one_in(&dice, 2)) {
 			history.requests++;
-			(void)supervisor_step(&state, &(struct supervisor_input){ .kind = INPUT_REQUESTED,
-								      .now_ms = now_ms });
+			(void)supervisor_step(&state,
+					      &(struct supervisor_input){ .kind = INPUT_REQUESTED,
+									  .now_ms = now_ms });
 		}
 	}
 }
@@ -116,8 +118,8 @@ Test(evict_supervisor, holds_an_exit_when_the_last_check_finds_an_eviction)
 {
 	struct supervisor_state state = { 0 };
 
-	(void)supervisor_step(&state,
-			   &(struct supervisor_input){ .kind = INPUT_COMMAND_ENDED, .result = CHECKPOINT_FINISHED });
+	(void)supervisor_step(&state, &(struct supervisor_input){ .kind = INPUT_COMMAND_ENDED,
+								  .result = CHECKPOINT_FINISHED });
 
 	cr_assert_eq(supervisor_step(&state, &term), PHASE_HOLDING);
 	cr_assert_eq(supervisor_step(&state, &(struct supervisor_input){ .kind = INPUT_MAY_EXIT }),

@@ -20,9 +20,9 @@ static void assert_roles(const char *chain, const char *roles)
 
 	for (size_t i = 0; i < count; i++)
 		candidates[i] = (struct target_candidate){ .parent = (int)i - 1,
-						    .shell = strchr("st", chain[i]),
-						    .handles = strchr("thb", chain[i]),
-						    .background = chain[i] == 'b' };
+							   .shell = strchr("st", chain[i]),
+							   .handles = strchr("thb", chain[i]),
+							   .background = chain[i] == 'b' };
 	(void)target_choose(candidates, count);
 	for (size_t i = 0; i < count; i++)
 		chosen[i] = "nSrsl"[candidates[i].role];

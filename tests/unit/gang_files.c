@@ -92,7 +92,8 @@ Test(gang_files, a_fifo_is_refused_without_waiting)
 
 	cr_assert_eq(mkfifoat(fd, "eviction", 0600), 0);
 
-	cr_assert_eq(lockdir_read(fd, LOCKFILE_EVICTION, 0, LOCKDIR_CREATE, &file), LOCKFILE_NOT_OWNED);
+	cr_assert_eq(lockdir_read(fd, LOCKFILE_EVICTION, 0, LOCKDIR_CREATE, &file),
+		     LOCKFILE_NOT_OWNED);
 	cr_assert_eq(lockdir_write(fd, LOCKFILE_EVICTION, LOCKDIR_CREATE, &sample), -EPERM);
 }
 

@@ -13,7 +13,8 @@ static int64_t silence_allowed_after(int64_t outage_ms)
 	struct heartbeat heartbeat = { 0 };
 
 	/* The first read shows a beat that was written just before the outage. */
-	for (int64_t now_ms = outage_ms; heartbeat.silent_ms < intervals.lost_ms; now_ms += intervals.beat_ms)
+	for (int64_t now_ms = outage_ms; heartbeat.silent_ms < intervals.lost_ms;
+	     now_ms += intervals.beat_ms)
 		heartbeat_observe(&heartbeat, &intervals, 1, now_ms);
 	return heartbeat.read_ms - outage_ms;
 }

@@ -80,7 +80,8 @@ static void invent(struct story *story, int seed)
 		story->anyone_signalled || story->anyone_dies ? NEVER : sometime(story, 1);
 }
 
-static enum supervisor_phase feed(const struct story *story, struct rank *rank, struct supervisor_input input)
+static enum supervisor_phase feed(const struct story *story, struct rank *rank,
+				  struct supervisor_input input)
 {
 	input.now_ms = story->now_ms;
 	input.timeout_ms = SAVE_TIMEOUT_MS;
@@ -126,10 +127,12 @@ static void act(struct story *story, struct rank *rank)
 	const struct eviction term = { .reason = EVICTION_SIGNAL, .rank = rank->config.rank };
 
 	if (story->elapsed_ms >= rank->term_ms)
-		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_EVICTION, .eviction = term });
+		(void)feed(story, rank,
+			   (struct supervisor_input){ .kind = INPUT_EVICTION, .eviction = term });
 	if (view->eviction.reason != EVICTION_NONE)
 		(void)feed(story, rank,
-			   (struct supervisor_input){ .kind = INPUT_EVICTION, .eviction = view->eviction });
+			   (struct supervisor_input){ .kind = INPUT_EVICTION,
+						      .eviction = view->eviction });
 	if (rank->state.phase == PHASE_REQUESTING) {
 		rank->signals++;
 		rank->requested_ms = story->now_ms;
@@ -137,17 +140,21 @@ static void act(struct story *story, struct rank *rank)
 	}
 	if (rank->signals && story->now_ms >= rank->requested_ms + rank->save_takes_ms)
 		(void)feed(story, rank,
-			   (struct supervisor_input){ .kind = INPUT_CHECKPOINT_ENDED, .result = CHECKPOINT_CONFIRMED });
+			   (struct supervisor_input){ .kind = INPUT_CHECKPOINT_ENDED,
+						      .result = CHECKPOINT_CONFIRMED });
 	if (!rank->signals && story->elapsed_ms >= rank->ends_ms)
 		(void)feed(story, rank,
 			   (struct supervisor_input){ .kind = INPUT_COMMAND_ENDED,
-					   .result = rank->wait_status ? CHECKPOINT_NONE : CHECKPOINT_FINISHED });
+						      .result = rank->wait_status
+									? CHECKPOINT_NONE
+									: CHECKPOINT_FINISHED });
 	if (view->alone || view->may_exit)
 		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_MAY_EXIT });
 	if (view->alone || view->settled)
 		(void)feed(story, rank, (struct supervisor_input){ .kind = INPUT_RELEASED });
 
-	rank->exiting = feed(story, rank, (struct supervisor_input){ .kind = INPUT_TICK }) == PHASE_DONE;
+	rank->exiting =
+		feed(story, rank, (struct supervisor_input){ .kind = INPUT_TICK }) == PHASE_DONE;
 	if (rank->exiting)
 		check_exit(story, rank);
 	report(story, rank);
@@ -254,7 +261,8 @@ Test(gang_protocol, polls_less_often_in_a_larger_gang)
 	cr_assert_eq(small.poll_ms, 100);
 	cr_assert_eq(large.poll_ms, 10 * small.poll_ms);
 	cr_assert_gt(large.beat_ms, small.beat_ms);
-	cr_assert_geq(heartbeat_intervals_for(10000, 1000).lost_ms, 4 * heartbeat_intervals_for(10000, 1000).beat_ms);
+	cr_assert_geq(heartbeat_intervals_for(10000, 1000).lost_ms,
+		      4 * heartbeat_intervals_for(10000, 1000).beat_ms);
 }
 
 Test(gang_protocol, a_leader_reads_a_large_gang_in_slices)

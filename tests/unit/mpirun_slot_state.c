@@ -98,8 +98,10 @@ Test(mpirun_slot_state, does_not_wait_for_an_mpirun_that_ignores_a_failure)
 
 static void happen(unsigned int *seed)
 {
-	bool *const flags[] = { &gang.assembled,      &gang.settled,	   &inputs.failed_here,
-				&inputs.ranks_started, &inputs.evicted_here, &inputs.launcher_ended };
+	bool *const flags[] = {
+		&gang.assembled,       &gang.settled,	     &inputs.failed_here,
+		&inputs.ranks_started, &inputs.evicted_here, &inputs.launcher_ended
+	};
 	size_t choice = (size_t)rand_r(seed) % 12;
 
 	if (choice < 6)
@@ -111,8 +113,8 @@ static void happen(unsigned int *seed)
 	else
 		inputs.now_ms += rand_r(seed) % 3000;
 	inputs.now_ms = inputs.now_ms < slot_state_deadline(&state).at_ms
-			       ? inputs.now_ms
-			       : slot_state_deadline(&state).at_ms;
+				? inputs.now_ms
+				: slot_state_deadline(&state).at_ms;
 }
 
 Test(mpirun_slot_state, ends_in_time_after_an_eviction_whatever_else_happens)
@@ -122,7 +124,8 @@ Test(mpirun_slot_state, ends_in_time_after_an_eviction_whatever_else_happens)
 
 		gang = (struct gang_view){ 0 };
 		inputs = (struct slot_inputs){ .now_ms = 1, .gang = &gang };
-		state = (struct slot_state){ .first_slot = round % 2, .checkpoint_timeout_ms = TIMEOUT_MS };
+		state = (struct slot_state){ .first_slot = round % 2,
+					     .checkpoint_timeout_ms = TIMEOUT_MS };
 		while (settle() != STAGE_DONE)
 			happen(&seed);
 
