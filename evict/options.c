@@ -39,8 +39,8 @@ struct option_row {
 	const char *name;
 	const char *value_name;
 	const char *help; /* NULL leaves the option out of --help */
-	enum option_type type;
 	size_t offset;
+	enum option_type type;
 	int min;
 	int max;
 	char letter;

@@ -26,17 +26,12 @@ enum signal_ranks {
 /* An option that was not given and has no default is NULL or NOT_GIVEN. */
 struct evict_options {
 	char **command; /* ends in NULL */
-	bool help;
-	bool version;
 
 	sigset_t on;
 	int signal; /* tidynode-mpirun sets it to 0 for a rank that is only waited for */
 	enum target_mode target;
-	bool shield_term;
-	bool all_signalled;
 	const char *checkpoint_command;
 	const char *checkpoint_file;
-	int checkpoint_exit;
 	int64_t checkpoint_timeout_ms;
 	int64_t time_allowed_ms;
 	int64_t before_limit_ms;
@@ -45,15 +40,20 @@ struct evict_options {
 	const char *lock_dir;
 	int64_t heartbeat_timeout_ms;
 	int64_t start_timeout_ms;
+	int checkpoint_exit;
+	bool shield_term;
+	bool all_signalled;
+	bool help;
+	bool version;
 
 	/* Only tidynode-evict has these. */
 	const char *job;
 	int rank;
 	int size;
-	bool outer_batch;
 	const char *status_dir;
-	bool json;
 	const char *request_dir;
+	bool outer_batch;
+	bool json;
 
 	/* Only tidynode-mpirun has these. */
 	bool verbose;

@@ -301,7 +301,9 @@ int slot_run(struct slot *slot)
 
 	auto_close int signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 
-	int rc = !watched || signal_fd < 0 ? -errno : begin(slot);
+	int rc = watched ? 0 : -ENOMEM;
+	if (rc == 0)
+		rc = signal_fd < 0 ? -errno : begin(slot);
 	if (rc == 0)
 		run_event_loop(slot, signal_fd, watched);
 	kill_remaining(slot);
