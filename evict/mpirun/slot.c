@@ -16,6 +16,11 @@
 enum {
 	KILLING_MS = 1000,
 	LEAVING_MS = 1000,
+	/*
+	 * The slots of a dead host are found lost up to a heartbeat apart, and the leader removes
+	 * the folder only once it has found them all.
+	 */
+	LEAVING_AFTER_LOSS_MS = 3000,
 	OWN_DESCRIPTORS = 3, /* polled besides those of the ranks */
 };
 
@@ -312,10 +317,13 @@ int slot_run(struct slot *slot)
 
 void slot_leave(struct slot *slot)
 {
+	bool after_loss = slot->state.ending == ENDING_SLOT_LOST;
+
 	if (slot->report.state < MEMBER_SAVED) {
 		slot->report.state = MEMBER_SAVED;
 		slot->report.result = MAX(slot->state.result, CHECKPOINT_FAILED);
 	}
 	if (slot->gang.io_helper > 0)
-		gang_leave(&slot->gang, slot->report, deadline_in(LEAVING_MS));
+		gang_leave(&slot->gang, slot->report,
+			   deadline_in(after_loss ? LEAVING_AFTER_LOSS_MS : LEAVING_MS));
 }
