@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=forky
 # MPI jobs in a real HTCondor pool that cannot save.
 
 load lib/common

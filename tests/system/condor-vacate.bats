@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # However HTCondor vacates an MPI job, it ends with the undisturbed result.
 
 load lib/common

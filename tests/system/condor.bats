@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # MPI jobs in a real HTCondor pool.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # tidynode-evict on a real HTCondor pool, submitted as docs/eviction.md says.
 
 load lib/common

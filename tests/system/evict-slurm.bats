@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # The example applications, evicted by a real Slurm in each of its ways.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=debian13
+# bats file_tags=debian13,forky
 # What tidynode-mpirun does for MPICH alone.
 # shellcheck disable=SC2034
 

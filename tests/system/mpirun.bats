@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # tidynode-mpirun runs an MPI job over slots, with each MPI that is installed.
 # shellcheck disable=SC2016,SC2034
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13
+# bats file_tags=host,debian13,forky
 # The --checkpoint options, on scripts and programs that know nothing of tidynode.
 
 load lib/common
