@@ -30,6 +30,7 @@ static bool load_slurm(struct audit *audit)
 	struct node node;
 
 	node_find(&node, NULL);
+	node_locate_conf(&node);
 	(void)text_copy(audit->slurm_file, sizeof(audit->slurm_file), node.conf);
 	int rc = slurmconf_load(&audit->slurm, node.conf);
 	if (rc == 0)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "check/runner.h"
+#include "slurm/hostlist.h"
 #include "state/state.h"
 #include "sys/child.h"
 #include "sys/scope.h"
@@ -12,7 +13,6 @@
 
 enum {
 	STREAK_VERSION = 1,
-	HOSTLIST_MS = 5000,
 	SUGGEST_MS = 5000,
 };
 
@@ -91,7 +91,7 @@ static bool is_due(struct health_round *round, const struct config_check *check)
 	if (!(check->when & round->moment) && !again)
 		return false;
 
-	int here = node_in_hostlist(round->run->node, check->nodes, deadline_in(HOSTLIST_MS));
+	int here = hostlist_holds(check->nodes, round->run->node->name);
 	keep_first_error(round, here);
 	if (here == 0)
 		clear_fault(round, cause);

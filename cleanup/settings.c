@@ -6,6 +6,7 @@
 
 #include "slurm/plugstack.h"
 #include "state/state.h"
+#include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/thread.h"
@@ -15,7 +16,7 @@
 #define LAST_VALID_MAX_BYTES ((size_t)CONFIG_MAX_FILES * CONFIG_MAX_FILE_BYTES)
 
 struct reading {
-	char path[PATH_MAX];
+	struct node node;
 	struct slurmconf conf;
 	int result;
 };
@@ -40,15 +41,22 @@ static int fall_back(struct config **config)
 	return config_from_text("defaults", "", config, &ignored);
 }
 
+/* How long to wait for one of Slurm's files, which are often on NFS. */
+static int64_t patience_ms(const struct settings *settings)
+{
+	return settings->config->deadline_ms / 10;
+}
+
 static void *read_in_thread(void *data)
 {
 	struct reading *reading = data;
 
-	reading->result = slurmconf_load(&reading->conf, reading->path);
+	node_locate_conf(&reading->node);
+	reading->result = slurmconf_load(&reading->conf, reading->node.conf);
 	return NULL;
 }
 
-/* slurm.conf is often on NFS. A thread that is stuck there keeps its memory, and ends with us. */
+/* A thread that is stuck on a dead mount keeps its memory, and ends with us. */
 static int read_slurmconf(struct settings *settings)
 {
 	struct reading *reading = calloc(1, sizeof(*reading));
@@ -56,13 +64,14 @@ static int read_slurmconf(struct settings *settings)
 	if (!reading)
 		return -ENOMEM;
 
-	(void)text_copy(reading->path, sizeof(reading->path), settings->node.conf);
+	reading->node = settings->node;
 	if (pthread_create(&thread, NULL, read_in_thread, reading) != 0)
 		(void)read_in_thread(reading);
-	else if (!thread_join_within(thread, settings->config->deadline_ms / 10))
+	else if (!thread_join_within(thread, patience_ms(settings)))
 		return -ETIMEDOUT;
 
 	int rc = reading->result;
+	settings->node = reading->node;
 	settings->slurmconf = reading->conf;
 	free(reading);
 	return rc;
@@ -78,7 +87,7 @@ int settings_load(struct settings *settings)
 		return rc;
 
 	node_find(&settings->node, settings->config->node_name);
-	settings->slurmconf_error = settings->node.conf[0] ? read_slurmconf(settings) : -ENOENT;
+	settings->slurmconf_error = read_slurmconf(settings);
 	return 0;
 }
 
@@ -105,14 +114,21 @@ int settings_remember(const struct settings *settings)
 	return node_rc < 0 ? node_rc : config_rc;
 }
 
+/* Returns -ENOENT only if the plugin is surely not loaded. */
+static int find_plugin_in_child(void *data)
+{
+	const struct settings *settings = data;
+	struct plugstack stack;
+	int rc = plugstack_find(&stack, &settings->slurmconf, settings->node.conf);
+
+	return rc != 0 && (stack.plugin[0] != '/' || access(stack.plugin, F_OK) == 0) ? 0 : -ENOENT;
+}
+
 bool settings_plugin_is_loaded(const struct settings *settings)
 {
-	struct plugstack stack;
-	if (settings->slurmconf_error < 0)
-		return true;
-
-	int rc = plugstack_find(&stack, &settings->slurmconf, settings->node.conf);
-	return rc != 0 && (stack.plugin[0] != '/' || access(stack.plugin, F_OK) == 0);
+	return settings->slurmconf_error < 0 ||
+	       child_call(find_plugin_in_child, (void *)settings,
+			  deadline_in(patience_ms(settings))) != -ENOENT;
 }
 
 void settings_free(struct settings *settings)

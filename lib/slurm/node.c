@@ -1,25 +1,16 @@
 #include "slurm/node.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "slurm/conf.h"
-#include "slurm/libslurm.h"
+#include "slurm/hostlist.h"
 #include "state/state.h"
-#include "sys/child.h"
 #include "sys/text.h"
 
 enum {
 	VERSION = 1
-};
-
-/* Shared with the child that asks libslurm. */
-struct hostlist_search {
-	const char *hostlist;
-	const char *name;
-	bool found;
 };
 
 static const char *host_name(char buffer[static HOST_NAME_MAX + 1])
@@ -63,7 +54,13 @@ void node_find(struct node *node, const char *configured)
 	else if (!node->name[0])
 		(void)text_format(node->name, sizeof(node->name), "%.*s",
 				  (int)strcspn(host_name(host), "."), host);
-	if (conf || access(node->conf, F_OK) < 0)
+	if (conf)
+		(void)text_copy(node->conf, sizeof(node->conf), conf);
+}
+
+void node_locate_conf(struct node *node)
+{
+	if (access(node->conf, F_OK) < 0)
 		(void)text_copy(node->conf, sizeof(node->conf), slurmconf_locate() ?: "");
 }
 
@@ -82,27 +79,8 @@ int node_remember(const struct node *node)
 	return state_store(STATE_LASTING, "node", &record, FILE_DURABLE);
 }
 
-static int search_hostlist_in_child(void *data)
-{
-	struct hostlist_search *search = data;
-	int rc = libslurm_hostlist_holds(search->hostlist, search->name);
-
-	search->found = rc > 0;
-	return rc < 0 ? rc : 0;
-}
-
 int node_in_hostlist(const struct node *node, const char *hostlist, struct deadline deadline)
 {
-	if (!hostlist)
-		return 1;
-
-	struct hostlist_search *search = shared_alloc(sizeof(*search));
-	if (!search)
-		return -ENOMEM;
-
-	*search = (struct hostlist_search){ .hostlist = hostlist, .name = node->name };
-	int rc = child_call(search_hostlist_in_child, search, deadline);
-	bool found = search->found;
-	shared_free(search, sizeof(*search));
-	return rc < 0 ? rc : found;
+	(void)deadline;
+	return hostlist_holds(hostlist, node->name);
 }

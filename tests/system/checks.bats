@@ -124,3 +124,49 @@ setup_file() {
 	run jq --raw-output '.healthy, .checks[].verdict, .faults[].cause, .drain.reason' <<<"$output"
 	assert_output "$(printf '%s\n' false fault warning passed check.command.gpu "$GPU_FAULT")"
 }
+
+@test "nodes means what it means to Slurm" {
+	lists=('n[8-11]' 'n[08-11]' 'n[8-011]' 'n[008-10]' 'n0[8-9],n1' 'n[1,09,10-11]' 'n[0-1][0-9]'
+		'n[1-10][1-10]' 'r[1-2]n[8-9]' '[8-9]' 'n[1-]' 'n,,n10,')
+	for list in "${lists[@]}"; do
+		echo "command '$list' { run = /bin/true  nodes = '$list'  timeout = 20s }"
+		on n1 scontrol show hostnames "$list" | sed "s/$/ command $list/" >>"$BATS_TEST_TMPDIR/slurm"
+	done | put n1 /etc/tidynode/conf.d/lists.conf
+
+	for name in n n1 n8 n08 n008 n09 n10 n010 n11 n011 n12 n110 r2n9 r2n09 9; do
+		run -0 on n1 env SLURMD_NODENAME="$name" tidynode check --dry-run
+		assert_equal "$(grep -o '^command [^ ]*' <<<"$output")" \
+			"$(sed -n "s/^$name //p" "$BATS_TEST_TMPDIR/slurm" | uniq)"
+	done
+}
+
+@test "nodes needs no libslurm" {
+	configure_also "action 'other' { before = job  run = /bin/false  nodes = 'gpu[1-9]' }" \
+		"action 'ours' { before = job  run = /bin/true  nodes = 'n[1-9]' }" \
+		"$(fuse gpu "nodes = 'n[1-9]'  when = {prolog}")"
+
+	run -0 on n1 unshare --mount sh -ec \
+		'mount --bind /dev/null "$(realpath /usr/lib/*/libslurm.so)"; hook prolog 9001 alice SLURMD_NODENAME=n1'
+	assert_equal "$(hook_event n1 prolog 9001 '[.actions, .problems]')" '[["ours"],[]]'
+}
+
+@test "a check that Slurm did not start ends although slurm.conf is on a dead mount" {
+	on n1 sh -ec 'mkdir -p /mnt/slurm; touch /mnt/slurm/slurm.conf'
+	on n1 env SLURM_CONF=/mnt/slurm/slurm.conf tidynode check
+	on n1 stuck-mount /mnt/slurm
+	configure_also 'deadline = 3s' "file '/etc/passwd' { timeout = 2s }"
+
+	run on n1 timeout --signal KILL $((20 * LAB_PATIENCE)) env --unset SLURM_CONF tidynode check
+	assert_line --regexp '^file /etc/passwd +passed'
+}
+
+@test "a Prolog ends although the plugin is on a dead mount" {
+	on n1 sh -ec 'mkdir -p /mnt/plugins /tmp/slurm; stuck-mount /mnt/plugins
+		cp "${SLURM_CONF:-/etc/slurm/slurm.conf}" /tmp/slurm
+		echo required /mnt/plugins/spank_tidynode.so >/tmp/slurm/plugstack.conf'
+	configure_also "deadline = $((5 * LAB_PATIENCE))s" 'private { ipc = no }'
+
+	run -0 on n1 timeout --signal KILL $((20 * LAB_PATIENCE)) \
+		hook prolog 9001 alice SLURMD_NODENAME=n1 SLURM_CONF=/tmp/slurm/slurm.conf
+	run_hook n1 epilog 9001 alice
+}

@@ -3,7 +3,6 @@
 
 #include "fake_root.h"
 #include "slurm/conf.h"
-#include "slurm/node.h"
 #include "sys/scope.h"
 
 static struct slurmconf conf;
@@ -138,18 +137,4 @@ Test(slurmconf, refuses_a_loop_and_a_missing_include)
 	cr_assert_eq(slurmconf_load(&conf, fake_path("/loop.conf")), -ELOOP);
 	cr_assert_eq(slurmconf_load(&conf, fake_path("/lacking.conf")), -ENOENT);
 	cr_assert_eq(slurmconf_load(&conf, ""), -ENOENT);
-}
-
-static int holds(const char *hostlist)
-{
-	return node_in_hostlist(&(struct node){ .name = "gpu07" }, hostlist, deadline_in(60000));
-}
-
-Test(hostlist, holds_a_node_by_its_exact_name)
-{
-	cr_assert_eq(holds(NULL), 1);
-	cr_assert_eq(holds("cpu1,gpu[01-16]"), 1);
-	cr_assert_eq(holds("gpu[1-16]"), 0);
-	cr_assert_eq(holds("gpu[08-16]"), 0);
-	cr_assert_lt(holds("gpu[16-1]"), 0);
 }
