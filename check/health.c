@@ -6,12 +6,14 @@
 #include "check/runner.h"
 #include "slurm/hostlist.h"
 #include "state/state.h"
+#include "state/variables.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 
 #define STREAKS STATE_RUNTIME "/streaks"
 
 enum {
+	EVERY_MOMENT = CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG | CONFIG_WHEN_PERIODIC,
 	STREAK_VERSION = 1,
 	SUGGEST_MS = 5000,
 };
@@ -26,7 +28,7 @@ enum round_stores {
 /* One run of all the checks that are due. */
 struct health_round {
 	const struct run *run;
-	enum config_when moment;
+	unsigned moment; /* an enum config_when, or EVERY_MOMENT */
 	enum round_stores stores;
 	struct health_report *report;
 	int first_error;
@@ -50,14 +52,46 @@ static bool has_fault(const struct health_round *round, const char *cause)
 	return faults_find(&round->report->standing, cause);
 }
 
+static bool reads_variables(const struct config_check *check)
+{
+	return check_kind_of(check->head.section)->reads_variables;
+}
+
+/* A fault keeps the variables of the first hook in which its check failed. */
+static void keep_variables(struct health_round *round, const char *cause)
+{
+	auto_strings struct strings stored = { 0 };
+
+	if (!has_fault(round, cause))
+		(void)variables_remove(cause);
+	if (round->run->variables && variables_load(cause, &stored) < 0)
+		keep_first_error(round, variables_store(cause, round->run->variables));
+}
+
+/* Fill VARIABLES if CHECK is to be tried again as a hook tried it. Returns them, or NULL. */
+static char **variables_for_retry(const struct health_round *round,
+				  const struct config_check *check, struct strings *variables)
+{
+	const char *cause = CHECK_CAUSE(check);
+
+	if (run_is_hook(round->run) || !reads_variables(check) || !has_fault(round, cause))
+		return NULL;
+	return variables_load(cause, variables) == 0 ? variables->items : NULL;
+}
+
 static void set_fault(struct health_round *round, const char *cause,
 		      const struct health_result *result)
 {
 	char text[sizeof(result->name) + sizeof(result->text) + 1];
 
 	(void)text_format(text, sizeof(text), "%s: %s", result->name, result->text);
-	if (round->stores == STORE_FAULTS)
+	if (round->stores == STORE_FAULTS) {
+		if (reads_variables(result->check))
+			keep_variables(round, cause);
 		keep_first_error(round, fault_set(cause, "%s", text));
+		if (!result->check->resume)
+			keep_first_error(round, fault_hold(cause));
+	}
 	keep_first_error(round, faults_put(&round->report->standing, cause, text));
 }
 
@@ -122,7 +156,9 @@ static void handle_pass(struct health_round *round, struct health_result *result
 	const char *cause = CHECK_CAUSE(result->check);
 
 	result->verdict = HEALTH_PASSED;
-	clear_fault(round, cause);
+	/* A pass with one job's variables says nothing about a failure with other variables. */
+	if (!run_is_hook(round->run) || !reads_variables(result->check))
+		clear_fault(round, cause);
 	if (round->stores != STORE_NOTHING)
 		(void)state_remove(STREAKS, STATE_FILE_NAME(cause));
 }
@@ -164,16 +200,25 @@ static void run_due(struct health_round *round, struct probe *probes)
 {
 	const struct config *config = round->run->config;
 	struct health_report *report = round->report;
+	struct strings variables[CONFIG_MAX_CHECKS] = { 0 };
 
-	for (size_t i = 0; i < config->check_count; i++)
-		if (is_due(round, &config->checks[i]))
-			probes[report->count++] = (struct probe){ .run = round->run,
-								  .config = config,
-								  .check = &config->checks[i],
-								  .node = round->run->node->name,
-								  .root = "",
-								  .limit = round->run->deadline };
+	for (size_t i = 0; i < config->check_count; i++) {
+		const struct config_check *check = &config->checks[i];
+
+		if (is_due(round, check))
+			probes[report->count++] = (struct probe){
+				.run = round->run,
+				.config = config,
+				.check = check,
+				.node = round->run->node->name,
+				.root = "",
+				.variables = variables_for_retry(round, check, &variables[i]),
+				.limit = round->run->deadline,
+			};
+	}
 	runner_run(probes, report->count);
+	for (size_t i = 0; i < config->check_count; i++)
+		strings_free(&variables[i]);
 	for (size_t i = 0; i < report->count; i++) {
 		report->results[i] = handle_result(round, &probes[i]);
 		report->faults += report->results[i].verdict == HEALTH_FAULT;
@@ -220,6 +265,17 @@ int health_try(const struct run *run, struct health_report *report)
 {
 	return run_round(
 		&(struct health_round){ run, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
+}
+
+bool health_all_pass(const struct run *run)
+{
+	auto_health_report struct health_report report = { 0 };
+	int rc = run_round(&(struct health_round){ run, EVERY_MOMENT, STORE_NOTHING, &report, 0 });
+
+	for (size_t i = 0; i < report.count; i++)
+		if (report.results[i].verdict == HEALTH_SKIPPED)
+			return false;
+	return rc == 0 && report.faults == 0;
 }
 
 void health_report_free(struct health_report *report)

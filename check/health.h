@@ -32,14 +32,20 @@ struct health_report {
 
 /*
  * Run this node's checks whose `when` has MOMENT. A periodic run also runs any check that has a
- * fault, since no hook runs on a drained node. In report mode no fault is set or cleared. Returns 0
- * or -errno. REPORT starts zeroed, and holds what is known in either case. The caller drains the
- * node if REPORT counts faults.
+ * fault, since no hook runs on a drained node, and with the variables of the hook that it failed
+ * in. In report mode no fault is set or cleared. Returns 0 or -errno. REPORT starts zeroed, and
+ * holds what is known in either case. The caller drains the node if REPORT counts faults.
  */
 int health_run(const struct run *run, enum config_when moment, struct health_report *report);
 
 /* A periodic run that stores nothing, not even the count of failures in a row. */
 int health_try(const struct run *run, struct health_report *report);
+
+/*
+ * Run all of this node's checks, whatever their `when`, and store nothing. Returns whether each
+ * finished and none failed, other than those with on_failure = warn.
+ */
+bool health_all_pass(const struct run *run);
 
 void health_report_free(struct health_report *report);
 

@@ -29,6 +29,7 @@ struct probe {
 	const struct config_check *check; /* NULL while suggesting */
 	const char *node;		  /* Slurm's name for this node */
 	const char *root;	  /* the prefix of /proc, /sys and /dev; "" except in tests */
+	char **variables;	  /* the environment to try it in again; NULL for our own */
 	struct deadline deadline; /* a check that has a reason to wait may extend it */
 	struct deadline limit;	  /* the deadline of the whole run */
 
@@ -44,6 +45,7 @@ struct check_kind {
 	/* Print sections that the node passes as it is now. May be NULL. */
 	void (*suggest)(const struct probe *probe, FILE *out);
 	bool needs_own_child; /* it is slow or changes its process, so no other check shares that */
+	bool reads_variables; /* its result may depend on what Slurm tells a hook about the job */
 };
 
 /* The kind that SECTION, one of config_check_sections, belongs to. */

@@ -11,8 +11,6 @@
 #include "sys/scope.h"
 #include "sys/signals.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum {
 	/* The probe outlives the program's timeout by this much, to kill all that it started. */
 	KILL_MS = 1000
@@ -93,8 +91,9 @@ static void run(struct probe *probe)
 	char line[FAULT_TEXT_MAX * 3 / 4];
 
 	probe->deadline = deadline_in((int64_t)deadline_left_ms(deadline) + KILL_MS);
-	/* Slurm gives its hooks no PATH. */
-	(void)setenv("PATH", DEFAULT_PATH, 1);
+	if (probe->variables)
+		environ = probe->variables;
+	(void)setenv("PATH", CONFIG_PROGRAM_PATH, 1);
 	(void)setenv("SLURMD_NODENAME", probe->node, 1);
 	/* Orphans become our children, so that a stuck one can be found. */
 	(void)prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -114,4 +113,5 @@ const struct check_kind check_kind_command = {
 		     .validate_title = config_validate_name, .validate = validate },
 	.run = run,
 	.needs_own_child = true,
+	.reads_variables = true,
 };

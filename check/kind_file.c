@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <regex.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "check/kind.h"
 #include "sys/file.h"
@@ -70,11 +71,14 @@ static void run(struct probe *probe)
 	const struct file_settings *settings = probe->check->settings;
 	const char *path = probe->check->head.title;
 	const char *matches = settings->matches;
+	struct statx status;
 
 	probe_found(probe, matches ? "matches" : "exists");
 	if (matches)
 		search(probe, path, matches);
-	else if (access(path, F_OK) < 0)
+	/* Not access(), which a client answers from its cache after the file or the server is gone.
+	 */
+	else if (statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_MTIME, &status) < 0)
 		probe_fail(probe, "expected a file, found: %s", strerror(errno));
 }
 

@@ -8,6 +8,7 @@
 #include <sys/statfs.h>
 
 #include "check/kind.h"
+#include "sys/safe_dir.h"
 #include "sys/scope.h"
 
 struct mount_settings {
@@ -69,6 +70,46 @@ static int ask_server(const char *path)
 	return errno == EACCES || errno == EPERM ? 0 : -errno;
 }
 
+/* The table still lists a mount after another mount, on a folder above it, has hidden it. */
+static bool is_hidden(const char *resolved)
+{
+	char parent[PATH_MAX];
+	const char *name = strrchr(resolved, '/') + 1;
+
+	(void)text_format(parent, sizeof(parent), "%.*s", (int)(name - resolved), resolved);
+	auto_close int parent_fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return *name && parent_fd >= 0 && !mount_is_at(parent_fd, name);
+}
+
+/*
+ * Try a write that leaves nothing behind. The table goes on saying rw after ext4 has met an error
+ * (from Linux 6.6), and when a server has made its export read-only. Returns 0 or -errno.
+ */
+static int try_write(const char *path)
+{
+	auto_close int unnamed = open(path, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	if (unnamed >= 0)
+		return 0;
+	if (errno != EOPNOTSUPP)
+		return -errno;
+
+	/*
+	 * NFS has no unnamed files, and any change would empty every client's cache of the folder.
+	 * So its access time is set only if the server says that it would refuse, to learn why.
+	 */
+	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
+	return access(path, W_OK) == 0 || utimensat(AT_FDCWD, path, times, 0) == 0 ? 0 : -errno;
+}
+
+/* A server that refuses root is sound, and a full file system is for the space check to find. */
+static void check_write(struct probe *probe)
+{
+	int rc = try_write(probe->check->head.title);
+
+	if (rc == -EROFS || rc == -EIO || rc == -EUCLEAN || rc == -ESHUTDOWN)
+		probe_fail(probe, "expected rw, but a write gave: %s", strerror(-rc));
+}
+
 static void compare(struct probe *probe, const struct mount_entry *mount)
 {
 	const struct mount_settings *settings = probe->check->settings;
@@ -79,6 +120,8 @@ static void compare(struct probe *probe, const struct mount_entry *mount)
 		probe_fail(probe, "expected type %s, found %s", type, ESCAPED(mount->type));
 	if (settings->writable && mount->read_only)
 		probe_fail(probe, "expected rw, found ro");
+	else if (settings->writable)
+		check_write(probe);
 }
 
 static void run(struct probe *probe)
@@ -97,6 +140,8 @@ static void run(struct probe *probe)
 		probe_fail(probe, "cannot read the mount table: %s", strerror(-rc));
 	else if (!mount.type[0])
 		probe_fail(probe, "expected a mount, found none");
+	else if (resolved && is_hidden(resolved))
+		probe_fail(probe, "expected a mount, found it hidden by a mount above it");
 	else
 		compare(probe, &mount);
 }

@@ -40,7 +40,15 @@ static bool is_named(DIR *proc, pid_t pid, const char *wanted)
 	return strncmp(name, wanted, KEPT_NAME_BYTES) == 0;
 }
 
-/* Fill FOUND with a live process called NAME, preferably of UID. Its pid is 0 if none runs. */
+static bool is_stopped(const struct proc_status *status)
+{
+	return status->state == 'T';
+}
+
+/*
+ * Fill FOUND with a live process called NAME, preferably one of UID that is not stopped. Its pid is
+ * 0 if there is none.
+ */
 static int find(const char *name, uid_t uid, struct proc_status *found)
 {
 	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
@@ -56,8 +64,11 @@ static int find(const char *name, uid_t uid, struct proc_status *found)
 			is_named(proc, pid, name) ? proc_open_status(pid, &status) : -1;
 		if (proc_fd < 0 || proc_is_dead(&status))
 			continue;
-		*found = status;
-		if (uid == ANYONE || status.uid == uid)
+
+		bool is_theirs = uid == ANYONE || status.uid == uid;
+		if (is_theirs || found->pid == 0)
+			*found = status;
+		if (is_theirs && !is_stopped(&status))
 			return 0;
 	}
 	return pid;
@@ -96,6 +107,8 @@ static void run(struct probe *probe)
 	else if (user && found.uid != uid)
 		probe_fail(probe, "expected a process of %s, found pid %d of uid %u", user,
 			   found.pid, found.uid);
+	else if (is_stopped(&found))
+		probe_fail(probe, "expected a running process, found pid %d stopped", found.pid);
 	else
 		probe_found(probe, "pid %d", found.pid);
 }

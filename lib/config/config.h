@@ -13,6 +13,8 @@
 #include <sys/types.h>
 
 #define CONFIG_DEFAULT_FILE SYSCONFDIR "/tidynode/tidynode.conf"
+/* The PATH of actions and of command checks, since Slurm gives its hooks none. */
+#define CONFIG_PROGRAM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define CONFIG_NEVER INT64_MAX /* max_age = never */
 
 enum {

@@ -170,3 +170,90 @@ setup_file() {
 		hook prolog 9001 alice SLURMD_NODENAME=n1 SLURM_CONF=/tmp/slurm/slurm.conf
 	run_hook n1 epilog 9001 alice
 }
+
+# verdict SECTION: what one check says, with nothing recorded.
+verdict() {
+	configure_also "$1"
+	check --dry-run | sed -En '2s/.*  (passed|warning) +//; 2s/ \(failure.*//; 2p'
+}
+
+@test "mount goes by the mount that a path leads to, and leaves nothing in it" {
+	on n1 bash -e <<-'EOF'
+		mount --mkdir -t ramfs lower '/mnt/my data'
+		mount -t tmpfs -o ro upper '/mnt/my data'
+		mount --mkdir -t tmpfs -o size=4k,nr_inodes=1 full /mnt/full
+		mount --mkdir -t tmpfs hidden /mnt/above/hidden
+		mount -t tmpfs above /mnt/above
+		mkdir /mnt/above/{hidden,plain}
+	EOF
+	assert_equal "$(verdict "mount '/mnt/my data' { type = ramfs  writable = yes }")" \
+		'expected type ramfs, found tmpfs, expected rw, found ro'
+	assert_equal "$(verdict "mount '/mnt/full' { writable = yes }")" 'tmpfs, rw'
+	assert_equal "$(verdict "mount '/mnt/above' { writable = yes }")" 'tmpfs, rw'
+	assert_equal "$(on n1 ls -A /mnt/above | xargs)" 'hidden plain'
+	assert_equal "$(verdict "mount '/mnt/above/plain' {}")" 'expected a mount, found none'
+	run verdict "mount '/mnt/above/hidden' {}"
+	on n1 umount '/mnt/my data' '/mnt/my data' /mnt/above
+	assert_output 'expected a mount, found it hidden by a mount above it'
+}
+
+@test "a stopped daemon fails its check" {
+	on n1 cp /bin/sleep /run/broken-daemon
+	pid=$(spawn alice n1 /run/broken-daemon infinity)
+	wait_until on n1 pkill -STOP --exact broken-daemon
+	wait_until on n1 pgrep --exact broken-daemon --runstates T
+	assert_equal "$(verdict "process broken-daemon {}")" \
+		"expected a running process, found pid $pid stopped"
+}
+
+has_held() {
+	(($(grep -c held "$LAB/shared/spawned-n1-bob.log") == $1))
+}
+
+@test "a device is found held by a thread, by a mapping and under another name, but not in a job" {
+	on n1 sh -ec 'echo >/run/broken-device; mkdir -p /mnt/root/dev; mount -t tmpfs dev /mnt/root/dev
+		mknod /mnt/root/dev/other c 1 7'
+	device="device '/{run/broken-device,dev/full}' { held_only_by_jobs = yes }"
+	job=$(start_job alice n1 'hold headless /run/broken-device >/dev/null &')
+	wait_until on n1 pgrep --uid alice --runstates Z hold
+	assert_equal "$(verdict "$device")" '2 present'
+
+	count=0
+	for how in {headless,unshared,mapped}' /run/broken-device' 'headless /mnt/root/dev/other'; do
+		pid=$(spawn bob n1 sh -c "exec hold $how")
+		wait_until has_held $((++count))
+		[[ $how != headless* ]] || wait_until on n1 pgrep --session "$pid" --runstates Z
+		assert_regex "$(verdict "$device")" "^expected only jobs to hold .*, found pid $pid "
+		on n1 kill -KILL "$pid"
+		wait_until not is_alive n1 "$pid"
+	done
+	end_job "$job"
+}
+
+@test "no check reads what waits for the memory of a stuck process" {
+	pid=$(hang alice stat)
+	on n1 kill -KILL "$pid"
+	wait_until on n1 pgrep --session "$pid" --runstates D
+	configure_also "device '/dev/full' { held_only_by_jobs = yes }" 'process stat {}'
+
+	run -0 on n1 strace -f -y -o /shared/check.trace -e trace=openat tidynode check --dry-run
+	assert grep -q "/proc/$pid/fd>" "$LAB/shared/check.trace"
+	refute grep -E "/proc/$pid/(cmdline|environ|maps)" "$LAB/shared/check.trace"
+}
+
+@test "a command that failed in a hook is tried again with that hook's variables" {
+	configure_also "command gpu { run = {/bin/sh, -c, '! test -e /run/broken-gpu\$SLURM_JOB_GPUS'}" \
+		"when = {epilog, periodic}  timeout = $((10 * LAB_PATIENCE))s }"
+	blow gpu3
+	run -1 run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=3
+	run run_hook n1 epilog 9002 alice SLURM_JOB_GPUS=0
+	blow gpu1
+	run -1 run_hook n1 epilog 9003 alice SLURM_JOB_GPUS=1
+	mend gpu1
+	run -1 check
+	assert_drained "$GPU_FAULT"
+
+	mend gpu3
+	run -0 check
+	assert in_service
+}

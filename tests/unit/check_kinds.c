@@ -146,25 +146,12 @@ Test(check_kinds, device_counts_what_the_glob_matches)
 	fake_file("/dev/nvidia0", "\n");
 	fake_file("/dev/nvidia10", "\n");
 	fake_file("/dev/nvidiactl", "\n");
+	cr_assert_eq(symlink("gone", fake_path("/dev/nvidia7")), 0);
 	cr_assert_str_empty(failure("device '/dev/nvidia[0-9]*' { count = 2 }"));
 	cr_assert_str_eq(failure("device '/dev/nvidia[0-9]*' { count = 8 }"),
 			 "expected 8, found 2");
 	cr_assert_str_eq(failure("device '/dev/kfd' {}"), "expected at least 1, found 0");
 	cr_assert_str_eq(suggestion("device"), "device '/dev/nvidia[0-9]*' { count = 2 }\n");
-}
-
-Test(check_kinds, mount_goes_by_the_topmost_mount)
-{
-	fake_file("/my home/file", "\n");
-	fake_file("/proc/self/mounts",
-		  "a %1$s/my\\040home ext4 rw 0 0\nb %1$s/my\\040home nfs4 ro,vers=4 0 0\n"
-		  "c %1$s ext4 rw,errors=remount-ro 0 0\n",
-		  fake_root);
-	cr_assert_str_empty(failure("mount '%s' { writable = yes }", fake_root));
-	cr_assert_str_empty(failure("mount '%s/my home' { type = nfs4 writable = no }", fake_root));
-	cr_assert_str_eq(failure("mount '%s/my home' { type = ext4 writable = yes }", fake_root),
-			 "expected type ext4, found nfs4, expected rw, found ro");
-	cr_assert_str_eq(failure("mount '%s/proc' {}", fake_root), "expected a mount, found none");
 }
 
 Test(check_kinds, mount_suggests_only_lasting_mounts_of_data)

@@ -5,7 +5,6 @@
 
 #include "sys/scope.h"
 
-
 Test(hostlist, holds_a_node_by_its_exact_name)
 {
 	cr_assert_eq(hostlist_holds(NULL, "gpu07"), 1);
