@@ -76,7 +76,7 @@ close_inherited_descriptors() {
 download_with() {
 	local output
 	for _ in 1 2 3; do
-		output=$("$@" 2>&1) && return
+		output=$(exec 2>&1 && "$@") && return
 	done
 	die "$1 failed:"$'\n'"$(tail -n 40 <<<"$output")"
 }
