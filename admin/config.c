@@ -6,6 +6,8 @@
 
 #include "admin/command.h"
 #include "admin/output.h"
+#include "admin/warnings.h"
+#include "cleanup/settings.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 
@@ -28,14 +30,24 @@ static int print_text(const struct config *config)
 	return 0;
 }
 
-static int print_json(const struct config *config)
+static int print_json(const struct config *config, json_t *warnings)
 {
 	json_t *files = json_array();
 
 	for (size_t i = 0; i < config->files.count; i++)
 		(void)json_array_append_new(files, json_string(ESCAPED(config->files.items[i])));
-	return output_json(json_pack("{sb so so}", "valid", true, "files", files, "config",
-				     config_to_json(config)));
+	return output_json(json_pack("{sb so sO so}", "valid", true, "files", files, "warnings",
+				     warnings, "config", config_to_json(config)));
+}
+
+/* They come last, where they do not scroll out of sight. */
+static void print_warnings(const json_t *warnings)
+{
+	char text[WARNING_TEXT_MAX];
+
+	(void)fflush(stdout);
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		log_error("warning: %s", warning_text(text, json_array_get(warnings, i)));
 }
 
 static enum command_exit run(const struct invocation *invocation)
@@ -43,7 +55,9 @@ static enum command_exit run(const struct invocation *invocation)
 	auto_config struct config *config = NULL;
 	struct config_error error;
 
-	if (config_load(invocation->operand, &config, &error) < 0) {
+	int rc = invocation->operand ? config_load(invocation->operand, &config, &error)
+				     : settings_load_config(&config, &error);
+	if (rc < 0) {
 		log_error("%s", error.text);
 		if (invocation->json)
 			(void)output_json(json_pack("{sb ss si ss}", "valid", false, "file",
@@ -52,9 +66,16 @@ static enum command_exit run(const struct invocation *invocation)
 		return COMMAND_FAILED;
 	}
 
+	json_auto_t *warnings = warnings_find(config);
+	if (!warnings) {
+		log_error("cannot check the configuration: %s", strerror(ENOMEM));
+		return COMMAND_FAILED;
+	}
+
 	if (!invocation->json && !invocation->operand)
 		print_sources(&config->files);
-	int rc = invocation->json ? print_json(config) : print_text(config);
+	rc = invocation->json ? print_json(config, warnings) : print_text(config);
+	print_warnings(warnings);
 	return rc < 0 ? COMMAND_FAILED : COMMAND_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "admin/doctor/audit_slurm.h"
 #include "admin/doctor/versions.h"
 #include "admin/table.h"
+#include "cleanup/settings.h"
 #include "slurm/node.h"
 #include "sys/log.h"
 
@@ -16,7 +17,7 @@ static struct config *load_config(struct audit *audit)
 	struct config *config = NULL;
 	struct config_error error;
 
-	if (config_load(NULL, &config, &error) == 0)
+	if (settings_load_config(&config, &error) == 0)
 		return config;
 	finding_problem(&finding, "nothing is cleaned up until this is fixed: %s", error.text);
 	finding_fix(&finding, "tidynode config  # after editing %s", error.file);
@@ -57,11 +58,6 @@ static void run_checks(struct audit *audit)
 	audit->config = NULL;
 }
 
-static const char *text_at(const json_t *finding, const char *key)
-{
-	return json_string_value(json_object_get(finding, key));
-}
-
 static void add_row(struct table *table, const char *name, enum colour colour, const char *label,
 		    const char *text)
 {
@@ -80,12 +76,12 @@ static int print_table(const json_t *findings)
 		printf("No problems were found.\n");
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
-		const char *where = text_at(finding, "where");
+		const char *where = audit_text_at(finding, "where");
 
-		add_row(&table, text_at(finding, "finding"), COLOUR_NONE, "",
-			text_at(finding, "problem"));
+		add_row(&table, audit_text_at(finding, "finding"), COLOUR_NONE, "",
+			audit_text_at(finding, "problem"));
 		add_row(&table, "", COLOUR_NONE, where ? "  in " : "  run", where ? where : "");
-		add_row(&table, "", COLOUR_BOLD, "    ", text_at(finding, "mend"));
+		add_row(&table, "", COLOUR_BOLD, "    ", audit_text_at(finding, "mend"));
 	}
 	return table_print(&table);
 }

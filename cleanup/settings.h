@@ -19,6 +19,12 @@ struct settings {
 
 #define auto_settings __attribute__((cleanup(settings_free)))
 
+/*
+ * config_load() of the installed files, except that a file is refused if it has become empty and
+ * the last valid configuration spared something that this one does not.
+ */
+int settings_load_config(struct config **config, struct config_error *error);
+
 /* Fill SETTINGS, which starts zeroed, and change nothing. Fails only without memory. */
 int settings_load(struct settings *settings);
 

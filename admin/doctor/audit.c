@@ -62,6 +62,11 @@ void audit_add_missing_item(struct audit *audit, const char *name, const char *p
 	audit_add(audit, &finding);
 }
 
+const char *audit_text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
 const char *audit_config_file(const struct audit *audit)
 {
 	const struct config_list *files = &audit->config->files;

@@ -38,6 +38,9 @@ void audit_add(struct audit *audit, const struct finding *finding);
 void audit_add_missing_item(struct audit *audit, const char *name, const char *problem,
 			    const char *key, const char *item);
 
+/* The string that a finding or a warning has for KEY, or NULL. */
+const char *audit_text_at(const json_t *object, const char *key);
+
 /* The configuration file that was read last. A key that is set there overrides the other files. */
 const char *audit_config_file(const struct audit *audit);
 

@@ -4,6 +4,7 @@
 #include <mntent.h>
 #include <string.h>
 
+#include "admin/warnings.h"
 #include "sys/scope.h"
 #include "sys/units.h"
 
@@ -26,21 +27,25 @@ static void check_mode(struct audit *audit)
 	audit_add(audit, &finding);
 }
 
-static void check_deadline(struct audit *audit)
+static void check_warnings(struct audit *audit)
 {
-	const struct config *config = audit->config;
-	struct finding finding = { .name = "short-deadline", .where = audit_config_file(audit) };
-	int64_t needed_ms = config->processes.grace_ms + config->processes.kill_wait_ms +
-			    config->drain.timeout_ms;
+	json_auto_t *warnings = warnings_find(audit->config);
 
-	if (!config->processes.enabled || config->deadline_ms >= needed_ms)
-		return;
-	finding_problem(
-		&finding,
-		"the deadline of %s is too short to wait for a stuck process and then drain the node",
-		DURATION_TEXT(config->deadline_ms));
-	finding_fix(&finding, "deadline = %s", DURATION_TEXT(needed_ms));
-	audit_add(audit, &finding);
+	audit->out_of_memory |= !warnings;
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const json_t *warning = json_array_get(warnings, i);
+		const char *mend = audit_text_at(warning, "mend");
+		struct finding finding = { .name = audit_text_at(warning, "warning"),
+					   .where = mend ? audit_config_file(audit) : NULL };
+
+		(void)warning_text(finding.problem, warning);
+		if (mend)
+			finding_fix(&finding, "%s", mend);
+		else
+			finding_fix(&finding, "tidynode config  # after editing %s",
+				    audit_text_at(warning, "file"));
+		audit_add(audit, &finding);
+	}
 }
 
 void audit_node_config(struct audit *audit)
@@ -48,7 +53,7 @@ void audit_node_config(struct audit *audit)
 	if (!audit->config)
 		return;
 	check_mode(audit);
-	check_deadline(audit);
+	check_warnings(audit);
 }
 
 /* The value if LINE is KEY = VALUE, or else NULL. */

@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "sys/text.h"
+
 #define CONFIG_DEFAULT_FILE SYSCONFDIR "/tidynode/tidynode.conf"
 /* The PATH of actions and of command checks, since Slurm gives its hooks none. */
 #define CONFIG_PROGRAM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -112,6 +114,12 @@ struct config_check {
 	void *settings; /* the values of the keys that only this kind of check has */
 };
 
+/* Where a value is given. FILE is NULL for a default. */
+struct config_origin {
+	const char *file;
+	unsigned line;
+};
+
 struct config {
 	enum config_mode mode;
 	unsigned scopes; /* enum config_scope bits */
@@ -168,7 +176,9 @@ struct config {
 	struct config_action actions[CONFIG_MAX_ACTIONS];
 	struct config_check checks[CONFIG_MAX_CHECKS];
 
-	struct config_list files;    /* those that were read, in order */
+	struct config_list files;	/* those that were read, in order */
+	struct config_list empty_files; /* those of them that hold nothing, not even a comment */
+	struct config_assignment *assignments; /* for config_origin_of(), the newest first */
 	struct config_block *blocks; /* owns all the memory that the members above point to */
 };
 
@@ -178,6 +188,12 @@ struct config_error {
 	char cause[512];
 	char text[1040]; /* "FILE:LINE: CAUSE", one printable line */
 };
+
+/* Set the file that later errors name. */
+void config_error_set_file(struct config_error *error, const char *file);
+
+/* Fill ERROR with a cause at LINE, which is 0 for the whole file. Returns -EINVAL. */
+int config_fail(struct config_error *error, unsigned line, const char *format, ...) printf_like(3);
 
 /*
  * Load FILE and the conf.d beside it. NULL means CONFIG_DEFAULT_FILE, and only that may be missing.
@@ -199,6 +215,12 @@ char *config_to_text(const struct config *config);
 
 /* The same as a jansson object that the caller owns. Durations are seconds and sizes bytes. */
 struct json_t *config_to_json(const struct config *config);
+
+/* VALUE is the address of a field in CONFIG, or for a list, one of its items. */
+struct config_origin config_origin_of(const struct config *config, const void *value);
+
+/* Why the file PROGRAM cannot be run, or NULL. This can hang on a dead mount. */
+const char *config_program_problem(const char *program);
 
 /* CONFIG may be NULL. */
 void config_free(struct config *config);

@@ -11,6 +11,12 @@ struct config_block {
 	max_align_t data[];
 };
 
+struct config_assignment {
+	struct config_assignment *next;
+	const void *value;
+	struct config_origin origin;
+};
+
 void *config_alloc(struct config *config, size_t size)
 {
 	struct config_block *block = calloc(1, sizeof(*block) + size);
@@ -51,6 +57,26 @@ int config_list_add(struct config *config, struct config_list *list, char *text)
 	}
 	list->items[list->count++] = text;
 	return 0;
+}
+
+int config_note_origin(struct config *config, const void *value, struct config_origin origin)
+{
+	struct config_assignment *assignment = config_alloc(config, sizeof(*assignment));
+	if (!assignment)
+		return -ENOMEM;
+
+	*assignment = (struct config_assignment){ config->assignments, value, origin };
+	config->assignments = assignment;
+	return 0;
+}
+
+struct config_origin config_origin_of(const struct config *config, const void *value)
+{
+	const struct config_assignment *assignment = config->assignments;
+
+	while (assignment && assignment->value != value)
+		assignment = assignment->next;
+	return assignment ? assignment->origin : (struct config_origin){ 0 };
 }
 
 void config_free(struct config *config)

@@ -19,13 +19,10 @@ char *config_strdup(struct config *config, const char *text);
 int config_list_clear(struct config *config, struct config_list *list);
 int config_list_add(struct config *config, struct config_list *list, char *text);
 
-/* Set the file that later errors name. */
-void config_error_set_file(struct config_error *error, const char *file);
+/* Remember where VALUE, as config_origin_of() takes it, is given. Returns 0 or -ENOMEM. */
+int config_note_origin(struct config *config, const void *value, struct config_origin origin);
 
-/* Fill ERROR with a cause at LINE, which is 0 for the whole file. Returns -EINVAL. */
-int config_fail(struct config_error *error, unsigned line, const char *format, ...) printf_like(3);
-
-/* The same for RC, a negative errno. Returns RC. */
+/* config_fail() for RC, a negative errno. Returns RC. */
 int config_fail_errno(struct config_error *error, int rc);
 
 /* The same for a key or section NAME that its file already has on FIRST_LINE. Returns -EINVAL. */

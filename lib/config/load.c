@@ -79,7 +79,18 @@ static bool is_absent(const char *path)
 	return lstat(path, &status) < 0 && errno == ENOENT;
 }
 
-static int load_file(const struct loader *loader, const char *path)
+/* Remember the file that was read last as empty. */
+static int note_empty(const struct loader *loader)
+{
+	struct config *config = loader->config;
+	int rc = config_list_add(config, &config->empty_files,
+				 config->files.items[config->files.count - 1]);
+
+	return rc < 0 ? config_fail_errno(loader->error, rc) : 0;
+}
+
+/* A file that holds only characters of BLANKS counts as empty. */
+static int load_file(const struct loader *loader, const char *path, const char *blanks)
 {
 	auto_close int fd = open_trusted(loader, path, S_IFREG, O_RDONLY);
 	if (fd < 0)
@@ -91,7 +102,9 @@ static int load_file(const struct loader *loader, const char *path)
 		return config_fail(loader->error, 0, "the file is larger than 1 MiB");
 	if (size < 0)
 		return config_fail_errno(loader->error, (int)size);
-	return config_parse(loader->config, path, text, (size_t)size, loader->error);
+
+	int rc = config_parse(loader->config, path, text, (size_t)size, loader->error);
+	return rc == 0 && !text[strspn(text, blanks)] ? note_empty(loader) : rc;
 }
 
 static int compare_paths(const void *one, const void *other)
@@ -135,8 +148,9 @@ static int load_drop_ins(const struct loader *loader, const char *parent)
 		return 0;
 
 	int rc = list_drop_ins(loader, folder, &paths);
+	/* A template that has nothing to say for this node leaves a drop-in of blank lines. */
 	for (size_t i = 0; rc == 0 && i < paths.count; i++)
-		rc = load_file(loader, paths.items[i]);
+		rc = load_file(loader, paths.items[i], "");
 	return rc;
 }
 
@@ -150,7 +164,7 @@ static int load_files(const struct loader *loader, const char *named)
 	if (!named && is_absent(parent))
 		return 0;
 
-	int rc = named || !is_absent(file) ? load_file(loader, file) : 0;
+	int rc = named || !is_absent(file) ? load_file(loader, file, " \t\r\n") : 0;
 	if (rc < 0)
 		return rc;
 
@@ -158,20 +172,21 @@ static int load_files(const struct loader *loader, const char *named)
 	return parent_fd < 0 ? parent_fd : load_drop_ins(loader, parent);
 }
 
+const char *config_program_problem(const char *program)
+{
+	struct stat status;
+
+	if (stat(program, &status) < 0)
+		return strerror(errno);
+	return S_ISREG(status.st_mode) && (status.st_mode & 0111) ? NULL : "not an executable file";
+}
+
 static int validate_action_program(const struct config_action *action, struct config_error *error)
 {
 	const char *program = action->run.items[0];
-	const char *why = NULL;
-	struct stat status;
-
 	/* An action that is limited to some nodes need not have its program on this one. */
-	if (action->nodes)
-		return 0;
-	if (stat(program, &status) < 0)
-		why = strerror(errno);
-	else if (!S_ISREG(status.st_mode) || !(status.st_mode & 0111))
-		why = "not an executable file";
-	else
+	const char *why = action->nodes ? NULL : config_program_problem(program);
+	if (!why)
 		return 0;
 
 	config_error_set_file(error, action->head.file);
@@ -254,7 +269,12 @@ static int create(const char *name, struct config **config, struct config_error 
 	*error = (struct config_error){};
 	config_error_set_file(error, name);
 	*config = calloc(1, sizeof(**config));
-	if (!*config || config_list_clear(*config, &(*config)->files) < 0)
+	if (!*config) {
+		(void)config_fail_errno(error, -ENOMEM);
+		return -ENOMEM;
+	}
+	if (config_list_clear(*config, &(*config)->files) < 0 ||
+	    config_list_clear(*config, &(*config)->empty_files) < 0)
 		return config_fail_errno(error, -ENOMEM);
 	return config_set_defaults(*config, error);
 }

@@ -272,6 +272,18 @@ static int confuse_parse(const struct parser *parser, const char *text)
 	return parser->error->text[0] ? -EINVAL : config_fail_errno(parser->error, -ENOMEM);
 }
 
+/* Remember where the value that TARGET has just taken is given. */
+static int note_origin(const struct parser *parser, const struct config_target *target)
+{
+	const struct config_list *list = target->field.value;
+	const void *value = target->field.key->type == CONFIG_LIST ? list->items[list->count - 1]
+								   : target->field.value;
+	struct config_origin origin = { parser->file, target->line };
+	int rc = config_note_origin(parser->config, value, origin);
+
+	return rc < 0 ? config_fail_errno(parser->error, rc) : 0;
+}
+
 static int apply_setting(const struct parser *parser, const struct config_section *section,
 			 cfg_t *values, void *record, const struct statement *setting)
 {
@@ -287,8 +299,12 @@ static int apply_setting(const struct parser *parser, const struct config_sectio
 				   key->name);
 	if (config_key_is_list(key) && setting->kind == STATEMENT_ASSIGN)
 		rc = type->clear(&target);
-	for (unsigned i = 0; rc == 0 && i < count; i++)
-		rc = type->parse(&target, cfg_getnstr(values, key->name, i));
+	for (unsigned i = 0; rc == 0 && i < count; i++) {
+		if (i < setting->value_count)
+			target.line = setting->value_lines[i];
+		rc = type->parse(&target, cfg_getnstr(values, key->name, i))
+			     ?: note_origin(parser, &target);
+	}
 	return rc;
 }
 

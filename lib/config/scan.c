@@ -46,6 +46,7 @@ struct scanner {
 	struct token token; /* the current one, which has not been written yet */
 	struct config_error *error;
 	struct config_scan *scan;
+	size_t setting; /* the index of the statement that values now belong to */
 	FILE *out;
 	unsigned out_line;
 };
@@ -297,6 +298,17 @@ static int copy_quantity(struct scanner *scanner)
 	return rc;
 }
 
+static int note_value_line(struct scanner *scanner)
+{
+	struct statement *setting = &scanner->scan->statements[scanner->setting];
+	unsigned *line = array_push(setting->value_lines, setting->value_count);
+	if (!line)
+		return config_fail_errno(scanner->error, -ENOMEM);
+
+	*line = scanner->token.line;
+	return 0;
+}
+
 static int scan_list(struct scanner *scanner)
 {
 	unsigned line = scanner->token.line;
@@ -310,7 +322,7 @@ static int scan_list(struct scanner *scanner)
 					   CONFIG_MAX_LIST_ITEMS);
 		if (!is_value(&scanner->token))
 			return unexpected(scanner, "an item of the list");
-		rc = copy_quoted(scanner);
+		rc = note_value_line(scanner) ?: copy_quoted(scanner);
 		if (rc == 0 && scanner->token.kind == TOKEN_COMMA)
 			rc = replace_token(scanner, ",");
 		else if (rc == 0 && scanner->token.kind != TOKEN_CLOSE &&
@@ -332,7 +344,9 @@ static int scan_value(struct scanner *scanner, const struct statement *setting)
 		return config_fail(scanner->error, setting->line, "%s has no value", setting->name);
 
 	bool is_quantity = token->kind == TOKEN_WORD && isdigit((unsigned char)*token->text);
-	int rc = is_quantity ? copy_quantity(scanner) : copy_quoted(scanner);
+	int rc = note_value_line(scanner);
+	if (rc == 0)
+		rc = is_quantity ? copy_quantity(scanner) : copy_quoted(scanner);
 	if (rc == 0 && (token->kind == TOKEN_COMMA || continues_value(scanner, setting->line)))
 		return config_fail(
 			scanner->error, token->line,
@@ -379,6 +393,7 @@ static int add_statement(struct scanner *scanner, size_t first, const struct sta
 	struct config_scan *scan = scanner->scan;
 	const struct statement *earlier = find_earlier(scan, first, statement);
 
+	scanner->setting = earlier ? (size_t)(earlier - scan->statements) : scan->count;
 	if (earlier && statement->kind == STATEMENT_APPEND)
 		return 0; /* libconfuse appends the items to the earlier statement's */
 	if (earlier)
@@ -512,6 +527,8 @@ int config_scan(struct config_scan *scan, const char *text, size_t size, struct 
 
 void config_scan_free(struct config_scan *scan)
 {
+	for (size_t i = 0; i < scan->count; i++)
+		free(scan->statements[i].value_lines);
 	free(scan->text);
 	free(scan->statements);
 }

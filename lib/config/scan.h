@@ -24,6 +24,9 @@ struct statement {
 	unsigned line;
 	unsigned occurrence; /* how many sections of the same name come before this one */
 	size_t children;     /* how many of the next statements are this section's settings */
+	unsigned *
+		value_lines; /* the line of each value of a setting, those of a later += included */
+	size_t value_count;
 };
 
 struct config_scan {

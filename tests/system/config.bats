@@ -167,6 +167,84 @@ examples_in_docs() {
 	on solo tidynode config
 }
 
+# warnings: one line for each, without the folder.
+warnings() {
+	on solo tidynode config 2>&1 >/dev/null | sed "s|^tidynode: warning: $FOLDER/||"
+}
+
+@test "a name that does not exist is valid, and is warned of on its own line" {
+	configure solo <<-'EOF'
+		exempt_users = {alice, 54321,
+		    Bob}
+		exempt_groups = {overridden}
+		exempt_users += {(carol)}
+		process munged { user = mungee }
+	EOF
+	put solo "$FOLDER/conf.d/x.conf" <<<"exempt_groups = {root, 0, 54321, 'alice bob'}"
+
+	run -0 warnings
+	assert_output - <<-'EOF'
+		tidynode.conf:2: exempt_users 'Bob': there is no such user; did you mean 'bob'?
+		tidynode.conf:4: exempt_users '(carol)': there is no such user; a list is written {a, b}
+		conf.d/x.conf:1: exempt_groups '54321': there is no such group, so every user's cleanup stays owed
+		conf.d/x.conf:1: exempt_groups 'alice bob': there is no such group, so every user's cleanup stays owed; a list is written {a, b}
+		tidynode.conf:5: user 'mungee': there is no such user
+	EOF
+	run -0 --separate-stderr on solo tidynode config --json
+	assert_equal "$(jq -c '[.valid, (.warnings[0] | .warning, .file, .line)]' <<<"$output")" \
+		"[true,\"unknown-name\",\"$FILE\",2]"
+}
+
+@test "a list in another syntax, and a program that this node lacks, are warned of" {
+	configure solo <<-'EOF'
+		protect_cgroups = '/a /b'
+		sweep '/tmp' { keep = [x509*] }  sweep '/var/tmp' { keep = {'[a-z]*[0-9]', (a)} }
+		command a { run = '/bin/echo hi' }
+		command b { run = {/bin/echo, 'a b', '[c]'} }
+		command c { run = /no/program  nodes = 'gpu[1-2]' }
+		action d { after = job  run = /etc/passwd  nodes = solo }
+		memory { nodes = 'gpu[2-1]' }
+	EOF
+
+	run -0 warnings
+	assert_output - <<-'EOF'
+		tidynode.conf:1: protect_cgroups '/a /b': this is read as one item; a list is written {a, b}
+		tidynode.conf:2: keep '[x509*]': this is read as one item; a list is written {a, b}
+		tidynode.conf:2: keep '(a)': this is read as one item; a list is written {a, b}
+		tidynode.conf:7: nodes 'gpu[2-1]': a range is not of the form 1-16
+		tidynode.conf:6: run '/etc/passwd': not an executable file
+		tidynode.conf:3: run '/bin/echo hi': No such file or directory; there is no shell, so write {'/bin/program', 'argument'}
+	EOF
+}
+
+@test "a wait that the deadline would cut short is warned of" {
+	configure solo <<-'EOF'
+		action a { after = job  run = /bin/true
+		    timeout = 600s }
+		memory { timeout = 45s }  cpus { timeout = 46s }
+		processes { kill_wait = 1m }
+	EOF
+
+	run -0 warnings
+	assert_equal "${#lines[@]}" 3
+	assert_line --regexp '^tidynode.conf:2: action a has a timeout of 10m, .* 50s ends it after 45s$'
+	assert_line --regexp '^tidynode.conf:3: cpus has a timeout of 46s'
+	assert_line --regexp '^tidynode.conf:4: the deadline of 50s is too short .* make 1m7s$'
+}
+
+@test "a program on a dead mount is warned of, after a while" {
+	on solo sh -ec 'mkdir -p /mnt/dead; stuck-mount /mnt/dead'
+	configure solo <<<'command a { run = /mnt/dead/x }'
+	assert_equal "$(warnings)" "tidynode.conf:1: run '/mnt/dead/x': its file system does not answer"
+}
+
+@test "the manual's examples have no warning" {
+	sed -n '/^.Sh EXAMPLES/,/^.Sh DIAG/ { /^.Bd/,/^.Ed/ { /^\./!p } }' \
+		"$CHECKOUT/man/tidynode.conf.5" | configure solo
+	assert_equal "$(in_effect '.exempt_groups | length')" 1
+	assert_equal "$(warnings)" ''
+}
+
 @test "loading writes nothing, looks no name up and stays off the paths that it names" {
 	configure solo <<-EOF
 		exempt_users = {carol}  exempt_groups = {wheel}
@@ -174,7 +252,8 @@ examples_in_docs() {
 		metrics { file = /dead/x.prom }  mount '/dead' {}  command 'c' { run = /dead/x }
 	EOF
 
-	on solo strace -f -o /shared/config.trace -e trace=%file,%network tidynode config
+	# The warnings are looked for in a child, which is not traced.
+	on solo strace -o /shared/config.trace -e trace=%file,%network tidynode config
 	assert grep -q "$FILE" "$LAB/shared/config.trace"
 	refute grep -E '/dead|nsswitch|socket|O_WRONLY|O_RDWR|mkdir' "$LAB/shared/config.trace"
 }

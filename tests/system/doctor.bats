@@ -100,6 +100,15 @@ assert_fixed() {
 	assert_fixed short-deadline 'deadline = 37s'
 }
 
+@test "a timeout that the deadline cuts short, and a group that does not exist" {
+	append /etc/tidynode/tidynode.conf 'command slow { run = /bin/true  timeout = 50s }'
+	assert_fixed long-timeout 'deadline = 55s'
+
+	append /etc/tidynode/tidynode.conf 'exempt_groups = {weel}'
+	assert_finding unknown-name 'tidynode config  # after editing /etc/tidynode/tidynode.conf'
+	assert_output --partial "tidynode.conf:4: exempt_groups 'weel'"
+}
+
 @test "an invalid configuration, and a missing slurm.conf" {
 	configure solo <<<'mode = force'
 	assert_finding invalid-configuration \

@@ -166,7 +166,7 @@ Test(config_syntax, holds_to_its_limits)
 
 	config_free(accepted(full_list));
 	expect_refused(long_list, 1, "at most 4096 items");
-	expect_refused(grown_list, 1, "at most 4096 items");
+	expect_refused(grown_list, 4097, "at most 4096 items");
 	expect_refused(private, 1, "at most 8 items");
 	expect_refused(sweeps, 61, "at most 64 sweeps");
 	expect_refused(checks, 257, "at most 256 checks");
