@@ -82,10 +82,10 @@ static bool is_hidden(const char *resolved)
 }
 
 /*
- * Try a write that leaves nothing behind. The table goes on saying rw after ext4 has met an error
- * (from Linux 6.6), and when a server has made its export read-only. Returns 0 or -errno.
+ * Try a write that leaves no file behind. The table goes on saying rw after ext4 has met an error
+ * on a newer kernel, and when a server has made its export read-only. Returns 0 or -errno.
  */
-static int try_write(const char *path)
+static int try_write(const char *path, const char *type)
 {
 	auto_close int unnamed = open(path, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 	if (unnamed >= 0)
@@ -93,18 +93,19 @@ static int try_write(const char *path)
 	if (errno != EOPNOTSUPP)
 		return -errno;
 
-	/*
-	 * NFS has no unnamed files, and any change would empty every client's cache of the folder.
-	 * So its access time is set only if the server says that it would refuse, to learn why.
-	 */
+	/* On Lustre or GPFS, a change to the top folder would take its lock from every node. */
+	if (!text_after(type, "nfs"))
+		return access(path, W_OK) < 0 ? -errno : 0;
+
+	/* An NFS client answers access() from its cache, so the folder's access time is set. */
 	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
-	return access(path, W_OK) == 0 || utimensat(AT_FDCWD, path, times, 0) == 0 ? 0 : -errno;
+	return utimensat(AT_FDCWD, path, times, 0) < 0 ? -errno : 0;
 }
 
 /* A server that refuses root is sound, and a full file system is for the space check to find. */
-static void check_write(struct probe *probe)
+static void check_write(struct probe *probe, const char *type)
 {
-	int rc = try_write(probe->check->head.title);
+	int rc = try_write(probe->check->head.title, type);
 
 	if (rc == -EROFS || rc == -EIO || rc == -EUCLEAN || rc == -ESHUTDOWN)
 		probe_fail(probe, "expected rw, but a write gave: %s", strerror(-rc));
@@ -121,7 +122,7 @@ static void compare(struct probe *probe, const struct mount_entry *mount)
 	if (settings->writable && mount->read_only)
 		probe_fail(probe, "expected rw, found ro");
 	else if (settings->writable)
-		check_write(probe);
+		check_write(probe, mount->type);
 }
 
 static void run(struct probe *probe)

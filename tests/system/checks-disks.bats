@@ -40,20 +40,17 @@ export_as() {
 @test "a read-only export is not writable, and one that only denies root is" {
 	configure n1 <<<"mount '/nfs3' { writable = yes }  mount '/nfs4' { writable = yes }"
 	chmod 755 "$EXPORT"
-	export_as rw,root_squash
-	run -0 on n1 tidynode check --dry-run
+	modified=$(stat --format %y "$EXPORT")
+	for squash in no_root_squash root_squash; do
+		export_as "rw,$squash"
+		run -0 on n1 tidynode check --dry-run
 
-	export_as ro,root_squash
-	run -1 on n1 tidynode check --dry-run
-	assert_line --regexp '^mount /nfs3 .* Read-only file system'
-	assert_line --regexp '^mount /nfs4 .* Read-only file system'
-
-	export_as rw,no_root_squash
-	run -0 on n1 tidynode check --dry-run
-	# Once the client has seen that root may write, the check changes nothing on the server.
-	changed=$(stat --format %z "$EXPORT")
-	run -0 on n1 tidynode check --dry-run
-	assert_equal "$(stat --format %z "$EXPORT")" "$changed"
+		export_as "ro,$squash"
+		run -1 on n1 tidynode check --dry-run
+		assert_line --regexp '^mount /nfs3 .* Read-only file system'
+		assert_line --regexp '^mount /nfs4 .* Read-only file system'
+	done
+	assert_equal "$(stat --format %y "$EXPORT")" "$modified"
 }
 
 @test "a file that is gone from the server is gone, whatever the client has cached" {
