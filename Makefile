@@ -50,7 +50,7 @@ objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 SYS_SOURCES := $(call sources,lib/sys)
 NODE_SOURCES := $(call modules,check cleanup epilog prolog lib/*)
 ADMIN_SOURCES := $(call modules,admin)
-EVICT_SOURCES := $(call modules,evict)
+EVICT_SOURCES := $(call modules,evict) $(BUILD)/descriptions.c
 LIBRARY_SOURCES := $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
 
 NODE_PROGRAMS := $(addprefix $(BUILD)/,tidynode tidynode-prolog tidynode-epilog tidynode-check)
@@ -92,6 +92,11 @@ $(BUILD)/%.a:
 $(BUILD)/obj/%.o: %.c $(BUILD)/defines
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(HARDEN) $(CFLAGS) -c -o $@ $<
+
+# The descriptions of known applications are compiled in, so that each wrapper stays one file.
+$(BUILD)/descriptions.c: evict/apps $(wildcard evict/apps/*.app)
+	@mkdir -p $(@D)
+	sh evict/embed-descriptions $(sort $(filter %.app,$^)) >$@
 
 # The paths are compiled in, so `make install prefix=...` rebuilds when they differ.
 $(BUILD)/defines: FORCE

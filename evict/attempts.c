@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "evict/eviction.h"
 #include "sys/child.h"
@@ -159,13 +160,13 @@ void attempts_read(struct attempts *attempts, const struct evict_options *option
 
 bool attempts_exhausted(const struct attempts *attempts, enum checkpoint_result result)
 {
-	return result > CHECKPOINT_CONFIRMED && attempts->limit > 0 &&
+	return result > CHECKPOINT_CONFIRMED && !attempts->progressed && attempts->limit > 0 &&
 	       attempts->unsaved >= attempts->limit - 1;
 }
 
 void attempts_write(struct attempts *attempts, enum checkpoint_result result)
 {
-	bool unsaved = result > CHECKPOINT_CONFIRMED;
+	bool unsaved = result > CHECKPOINT_CONFIRMED && !attempts->progressed;
 	bool keep = (unsaved && attempts->limit > 0 && !attempts_exhausted(attempts, result)) ||
 		    (result >= CHECKPOINT_CONFIRMED && attempts->counts_restarts);
 	struct stored_count count = { attempts->restarts + INT64_C(1),
@@ -187,4 +188,73 @@ void attempts_write(struct attempts *attempts, enum checkpoint_result result)
 			    attempts->name, record_strerror(rc));
 		attempts->unsaved = attempts->restarts;
 	}
+}
+
+void attempts_report_progress(const struct evict_options *options,
+			      const struct scheduler *scheduler)
+{
+	struct scheduler parent = *scheduler;
+	struct attempts attempts = { 0 };
+
+	parent.size = NOT_GIVEN;
+	name_file(&attempts, options, &parent);
+	(void)child_call(write_count, &(struct count_io){ &attempts, NULL },
+			 deadline_in(WRITE_TIMEOUT_MS));
+}
+
+bool attempts_progress_was_reported(const struct attempts *attempts)
+{
+	struct stored_count count;
+
+	return attempts->has_file && child_call(read_count, &(struct count_io){ attempts, &count },
+						deadline_in(WRITE_TIMEOUT_MS)) == -ENOENT;
+}
+
+struct log_entry {
+	char path[PATH_MAX];
+	const char *line;
+	int attempt;
+	bool by_default;
+};
+
+static int append_entry(void *data)
+{
+	const struct log_entry *entry = data;
+	char now[TEXT_MAX] = "";
+	struct tm local;
+	struct stat file;
+
+	/* Other users may be able to write in the folder, and can guess the default name. */
+	auto_close int fd = open(entry->path,
+				 O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
+					 (entry->by_default ? O_NOFOLLOW : 0),
+				 0666);
+	if (fd < 0 || fstat(fd, &file) < 0)
+		return -errno;
+	if (entry->by_default && (file.st_uid != geteuid() || file.st_nlink > 1))
+		return -EPERM;
+	if (localtime_r(&(time_t){ time(NULL) }, &local))
+		(void)strftime(now, sizeof(now), "%FT%T%z", &local);
+	return dprintf(fd, "%s attempt %d: %s\n", now, entry->attempt, entry->line) < 0 ? -errno
+											: 0;
+}
+
+void attempts_log(const struct attempts *attempts, const struct evict_options *options,
+		  const struct scheduler *scheduler, const char *line)
+{
+	struct log_entry entry = { .line = line,
+				   .attempt = attempts->restarts + 1,
+				   .by_default = !options->attempt_log };
+
+	if (entry.by_default && !scheduler->job[0])
+		return;
+
+	int rc = entry.by_default
+			 ? text_format(entry.path, sizeof(entry.path), "%s/%s.attempts.log",
+				       attempts->folder, scheduler->job)
+			 : text_copy(entry.path, sizeof(entry.path), options->attempt_log);
+	if (rc == 0)
+		rc = child_call(append_entry, &entry, deadline_in(WRITE_TIMEOUT_MS));
+	if (rc < 0 && !entry.by_default)
+		log_warning("cannot write to %s: %s", ESCAPED(entry.path), strerror(-rc));
 }

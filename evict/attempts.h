@@ -13,6 +13,7 @@ struct attempts {
 	int unsaved;  /* attempts in a row, before this one, with no confirmed checkpoint */
 	int limit;
 	bool counts_restarts; /* the job has a name, but no scheduler counts its restarts */
+	bool progressed;      /* the caller sets this if the attempt leaves a newer checkpoint */
 	bool has_file;
 	bool same_command; /* the file was written for this command, not another one of the job */
 	int64_t command;   /* a hash of its arguments */
@@ -33,3 +34,18 @@ bool attempts_exhausted(const struct attempts *attempts, enum checkpoint_result 
  * becomes the scheduler's count of restarts.
  */
 void attempts_write(struct attempts *attempts, enum checkpoint_result result);
+
+/*
+ * A supervisor below another one does not count. If its application has made progress it removes
+ * the count, and the parent supervisor takes that for progress.
+ */
+void attempts_report_progress(const struct evict_options *options,
+			      const struct scheduler *scheduler);
+bool attempts_progress_was_reported(const struct attempts *attempts);
+
+/*
+ * Append LINE, with the time and the attempt's number, to the log: --attempt-log, or else
+ * JOB.attempts.log beside the count. By default a job that runs only once gets none.
+ */
+void attempts_log(const struct attempts *attempts, const struct evict_options *options,
+		  const struct scheduler *scheduler, const char *line);

@@ -1,50 +1,50 @@
 #include "evict/checkpoint.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "sys/array.h"
-#include "sys/file.h"
 #include "sys/log.h"
 #include "sys/scope.h"
+#include "sys/signals.h"
 
 enum {
 	STOP_TIMEOUT_MS = 1000,
-	FIRST_STAT_TIMEOUT_MS = 200,
-	FIRST_STAT_ROUNDS = 10,
-	FILE_POLL_MS = 25,
-	/* The file must stay unchanged this long: a periodic save may end just as ours begins. */
-	FILE_QUIET_MS = 200,
+	/* The next periodic checkpoint is waited for this long, before the last one has to do. */
+	PERIODIC_WAIT_MS = 5000,
 	IDLE_DRAIN_MS = 300,
 	BUSY_DRAIN_MS = 1000,
 	/* How long a launcher gets to pass an exit status on, or the file to become complete. */
 	EVIDENCE_TIMEOUT_MS = 2000,
 };
 
+static bool zero_means_finished(const struct evict_options *options)
+{
+	return options->keeps_running || options->periodic ||
+	       (options->checkpoint_exit.any && !options->checkpoint_exit.has[0]);
+}
+
 enum checkpoint_result checkpoint_judge_exit(const struct evict_options *options, int wait_status,
 					     enum exit_moment moment)
 {
-	bool has_saved_code = options->checkpoint_exit != NOT_GIVEN;
+	const struct exit_codes *saved_codes = &options->checkpoint_exit;
 
 	if (wait_status == STATUS_UNKNOWN)
-		return has_saved_code ? CHECKPOINT_FAILED : CHECKPOINT_CONFIRMED;
+		return CHECKPOINT_FAILED;
 
-	/* After an eviction, 0 means "finished" only if another code means "saved". */
 	int code = wait_status_code(wait_status);
-	if (code == 0 && (has_saved_code || moment == BEFORE_EVICTION))
+	if (code == 0 && (zero_means_finished(options) || moment == BEFORE_EVICTION))
 		return CHECKPOINT_FINISHED;
 	if (code == 0)
 		return moment == AFTER_REQUEST ? CHECKPOINT_CONFIRMED : CHECKPOINT_NONE;
 
+	/* Real applications use one code for a save and for a fatal error, as GROMACS does 1. */
+	if (options->described && moment != AFTER_REQUEST)
+		return CHECKPOINT_NONE;
 	/* This needs no request: it may have heard from another rank, or be a supervisor itself. */
-	if (has_saved_code ? code == options->checkpoint_exit
-			   : WIFEXITED(wait_status) && code == options->evicted_exit)
+	if (saved_codes->any ? saved_codes->has[code]
+			     : WIFEXITED(wait_status) && code == options->evicted_exit)
 		return CHECKPOINT_CONFIRMED;
 	if (moment != AFTER_REQUEST)
 		return CHECKPOINT_NONE;
@@ -54,102 +54,57 @@ enum checkpoint_result checkpoint_judge_exit(const struct evict_options *options
 								 : CHECKPOINT_FAILED;
 }
 
-static void expand_rank(char path[static PATH_MAX], const char *pattern, int rank)
+/* A launcher reports a rank's death as a shell does. Returns the signal, or 0. */
+static int fatal_signal(int wait_status)
 {
-	path[0] = '\0';
-	for (const char *at; (at = strstr(pattern, "%r")); pattern = at + strlen("%r"))
-		(void)text_append(path, PATH_MAX, "%.*s%d", (int)(at - pattern), pattern, rank);
-	(void)text_append(path, PATH_MAX, "%s", pattern);
+	int number = wait_status_code(wait_status) - 128;
+
+	return number > 0 && number < NSIG ? number : 0;
 }
 
-/* Opening the file makes NFS ask the server, which stat() does not. A missing file has inode 0. */
-static struct stat fresh_stat(const char *path)
+/* Whether an exit that is no sign of a save still leaves the verdict to the files. */
+static bool is_tolerated(const struct evict_options *options, int wait_status)
 {
-	struct stat file = { 0 };
-	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int number = fatal_signal(wait_status);
 
-	if (fd < 0 || fstat(fd, &file) < 0)
-		file.st_ino = 0;
-	return file;
+	if (options->periodic)
+		return number == SIGTERM;
+	/* Where it is known how the application ends after a save, it must end so. */
+	if (options->described || options->stop_file || options->checkpoint_exit.any)
+		return false;
+	return number == 0 || number == options->signal;
 }
 
-static bool is_unchanged(const struct stat *one, const struct stat *other)
+enum checkpoint_result checkpoint_judge(const struct evict_options *options, int wait_status,
+					const struct evidence *evidence)
 {
-	return one->st_ino == other->st_ino && one->st_size == other->st_size &&
-	       one->st_mtim.tv_sec == other->st_mtim.tv_sec &&
-	       one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
+	enum checkpoint_result result = checkpoint_judge_exit(options, wait_status, AFTER_REQUEST);
+
+	if (wait_status == 0 && evidence->finished)
+		return CHECKPOINT_FINISHED;
+	if (!options->checkpoint_files[0] || result == CHECKPOINT_FINISHED)
+		return result;
+	if (!evidence->saved && !(options->periodic && evidence->progressed))
+		return MAX(result, CHECKPOINT_FAILED);
+	return wait_status == STATUS_UNKNOWN || is_tolerated(options, wait_status)
+		       ? CHECKPOINT_CONFIRMED
+		       : result;
 }
 
-static bool may_have_writer(const char *path)
+static bool is_asked_by_signal(const struct evict_options *options)
 {
-	auto_free char *resolved = realpath(path, NULL);
-	auto_pids struct pids pids = { 0 };
-
-	if (!resolved || proc_list(&pids) < 0)
-		return true;
-	for (size_t i = 0; i < pids.count; i++) {
-		auto_close int fd = proc_open(pids.items[i]);
-		if (fd >= 0 && proc_find_open_file(fd, &resolved, 1, S_IWUSR))
-			return true;
-	}
-	return false;
+	return !options->checkpoint_command && !options->stop_file && !options->periodic;
 }
 
-/* Returns once the file differs from BEFORE, and no process on this host is writing it. */
-static void wait_for_new_file(const char *path, const struct stat *before)
+static void start_watcher(struct checkpoint *checkpoint)
 {
-	for (;;) {
-		const struct stat changed = fresh_stat(path);
-		if (changed.st_ino == 0 || is_unchanged(&changed, before)) {
-			(void)poll(NULL, 0, FILE_POLL_MS);
-			continue;
-		}
-		(void)poll(NULL, 0, FILE_QUIET_MS);
-		if (may_have_writer(path))
-			continue;
-		const struct stat again = fresh_stat(path);
-		if (is_unchanged(&again, &changed))
-			return;
-	}
-}
+	const struct evict_options *options = checkpoint->options;
+	bool by_file =
+		options->stop_file && !options->checkpoint_command && !checkpoint->command->ended;
 
-/*
- * The watcher closes PIPE_FD's other end once it has seen the old file. It gets more time while it
- * is only waiting for a CPU, but not while it hangs on the file's server.
- */
-static void wait_for_first_stat(pid_t watcher, int pipe_fd)
-{
-	struct proc_status status = { .state = 'R' };
-
-	for (int round = 0; round < FIRST_STAT_ROUNDS && status.state == 'R'; round++)
-		if (poll(&(struct pollfd){ .fd = pipe_fd }, 1, FIRST_STAT_TIMEOUT_MS) != 0 ||
-		    !pid_read_status(watcher, &status))
-			return;
-}
-
-/* A child watches --checkpoint-file, because any access to it may hang with its file server. */
-static void start_file_watcher(struct checkpoint *checkpoint)
-{
-	const char *pattern = checkpoint->options->checkpoint_file;
-	char path[PATH_MAX];
-	int ends[2];
-
-	if (!pattern || pipe2(ends, O_CLOEXEC) < 0)
-		return;
-	auto_close int reader = ends[0];
-	auto_close int writer = ends[1];
-
-	expand_rank(path, pattern, MAX(checkpoint->rank, 0));
-	checkpoint->file_watcher = fork();
-	if (checkpoint->file_watcher == 0) {
-		(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-		const struct stat before = fresh_stat(path);
-		descriptors_close_from(STDIN_FILENO);
-		wait_for_new_file(path, &before);
-		_exit(EXIT_SUCCESS);
-	}
-	close_fdp(&writer);
-	wait_for_first_stat(checkpoint->file_watcher, reader);
+	if (by_file || options->checkpoint_files[0] || options->finished_file)
+		watcher_start(&checkpoint->watcher, checkpoint->app,
+			      by_file ? WATCHER_MAKES_STOP_FILE : WATCHER_LOOKS);
 }
 
 static void await_process(struct checkpoint *checkpoint, pid_t pid, enum target_role role,
@@ -162,25 +117,37 @@ static void await_process(struct checkpoint *checkpoint, pid_t pid, enum target_
 		*process = (struct awaited_process){ pid, role, shell, false, STATUS_UNKNOWN };
 }
 
-static void run_checkpoint_command(struct checkpoint *checkpoint)
+/* Start LINE with the shell. Returns its pid, or -1. */
+static pid_t start_shell(const struct checkpoint *checkpoint, const char *line)
 {
-	const struct evict_options *options = checkpoint->options;
+	const struct evict_options *given = checkpoint->app->given;
 	const char *command_pid = TEXT("%d", checkpoint->command->pid);
+	pid_t pid = fork();
 
-	checkpoint->requester = fork();
-	checkpoint->requester_failed = checkpoint->requester < 0;
-	if (checkpoint->requester != 0)
-		return;
+	if (pid != 0)
+		return pid;
 
-	/* It must survive the scheduler's second SIGTERM, which may go to our whole process group.
-	 */
+	/* It must survive the scheduler's second SIGTERM, which may go to our whole group. */
 	if (checkpoint->command->own_group)
 		(void)setpgid(0, 0);
 	command_restore_signals(checkpoint->saved_signals,
-				options->shield_term ? SHIELD_TERM : SHIELD_NONE);
+				given->shield_term || given->all_signalled ? SHIELD_TERM
+									   : SHIELD_NONE);
 	(void)setenv("TIDYNODE_PID", command_pid, 1);
-	(void)execl("/bin/sh", "sh", "-c", options->checkpoint_command, NULL);
+	(void)execl("/bin/sh", "sh", "-c", line, NULL);
 	_exit(EXIT_NOT_FOUND);
+}
+
+/*
+ * A script may go on if its application turns out to have finished. That takes a way to tell, and a
+ * scheduler that does not wake it sooner.
+ */
+static bool scripts_may_continue(const struct checkpoint *checkpoint)
+{
+	const struct evict_options *options = checkpoint->options;
+
+	return (zero_means_finished(options) || options->finished_file) &&
+	       !options->all_signalled && !options->shield_term;
 }
 
 static bool has_stopped(pid_t pid)
@@ -196,7 +163,8 @@ static bool has_stopped(pid_t pid)
  * signal is left pending. That is SIGPROF, for which bash runs no EXIT trap: such a trap might
  * remove files that the checkpoint needs.
  */
-static void stop_scripts(const struct target_candidate *candidates, size_t count)
+static void stop_scripts(const struct checkpoint *checkpoint,
+			 const struct target_candidate *candidates, size_t count)
 {
 	struct deadline deadline = deadline_in(STOP_TIMEOUT_MS);
 
@@ -207,7 +175,8 @@ static void stop_scripts(const struct target_candidate *candidates, size_t count
 		do
 			(void)kill(candidates[i].pid, SIGSTOP);
 		while (!has_stopped(candidates[i].pid) && deadline_pause(deadline, &pause_us));
-		(void)kill(candidates[i].pid, SIGPROF);
+		if (!scripts_may_continue(checkpoint))
+			(void)kill(candidates[i].pid, SIGPROF);
 	}
 }
 
@@ -250,6 +219,14 @@ static bool gets_signal(const struct checkpoint *checkpoint,
 	       !(candidate->srun && options->all_signalled && checkpoint->in_gang);
 }
 
+static bool any_is_known(const struct checkpoint *checkpoint, const struct proctree *tree)
+{
+	for (size_t i = 0; i < tree->count; i++)
+		if (app_owns(checkpoint->app, &tree->nodes[i].status))
+			return true;
+	return false;
+}
+
 static bool signal_targets(struct checkpoint *checkpoint, const struct eviction *eviction)
 {
 	const struct evict_options *options = checkpoint->options;
@@ -265,14 +242,17 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 		    !is_in_group(candidates[i].pid, checkpoint->command))
 			candidates[i].handles = false;
 	}
+	if (any_is_known(checkpoint, &tree))
+		for (size_t i = 0; i < tree.count; i++)
+			candidates[i].handles &= app_owns(checkpoint->app, &tree.nodes[i].status);
 	if (target_choose(candidates, tree.count) == 0) {
 		if (options->target == TARGET_AUTO && !scheduler_has_sent(options, eviction))
 			return false;
 		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
 	}
 
-	stop_scripts(candidates, tree.count);
-	start_file_watcher(checkpoint);
+	stop_scripts(checkpoint, candidates, tree.count);
+	start_watcher(checkpoint);
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct target_candidate *candidate = &candidates[i];
 		if (candidate->role != ROLE_NONE)
@@ -284,27 +264,88 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 	return true;
 }
 
-bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *eviction)
+/* With no signal to go by, only a description tells the application from the scripts above it. */
+static void await_application(struct checkpoint *checkpoint, const struct proctree *tree)
+{
+	auto_free struct target_candidate *candidates =
+		calloc(tree->count + 1, sizeof(*candidates));
+	size_t count = candidates && any_is_known(checkpoint, tree) ? tree->count : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		candidates[i] = target_examine(&tree->nodes[i], SIGUSR1);
+		candidates[i].handles = app_owns(checkpoint->app, &tree->nodes[i].status);
+	}
+	if (count == 0 || target_choose(candidates, count) == 0) {
+		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
+		return;
+	}
+	stop_scripts(checkpoint, candidates, count);
+	for (size_t i = 0; i < count; i++)
+		if (candidates[i].role != ROLE_NONE)
+			await_process(checkpoint, candidates[i].pid, candidates[i].role,
+				      candidates[i].shell);
+}
+
+static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
+{
+	const struct evict_options *options = checkpoint->options;
+	auto_proctree struct proctree tree = { 0 };
+
+	(void)proctree_read(&tree, getpid(), checkpoint->spared);
+	app_recognise(checkpoint->app, &tree);
+	bool by_signal = is_asked_by_signal(options) && options->signal != 0;
+	if (by_signal && options->target != TARGET_CHILD)
+		return signal_targets(checkpoint, eviction);
+
+	if (by_signal)
+		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
+	else
+		await_application(checkpoint, &tree);
+	start_watcher(checkpoint);
+	if (options->checkpoint_command)
+		checkpoint->requester = start_shell(checkpoint, options->checkpoint_command);
+	else if (by_signal)
+		signal_once(checkpoint, checkpoint->command->pid, eviction);
+	checkpoint->requester_failed = checkpoint->requester < 0;
+	return true;
+}
+
+bool checkpoint_needs_evidence(const struct checkpoint *checkpoint, int wait_status)
 {
 	const struct evict_options *options = checkpoint->options;
 
-	if (!options->checkpoint_command && options->signal != 0 && options->target != TARGET_CHILD)
-		return signal_targets(checkpoint, eviction);
+	return (options->checkpoint_files[0] || options->after_save) && wait_status != 0 &&
+	       wait_status != W_EXITCODE(options->evicted_exit, 0) &&
+	       (options->periodic ||
+		checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) == CHECKPOINT_CONFIRMED);
+}
 
-	await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
-	start_file_watcher(checkpoint);
-	if (options->checkpoint_command)
-		run_checkpoint_command(checkpoint);
-	else if (options->signal != 0)
-		signal_once(checkpoint, checkpoint->command->pid, eviction);
+bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *eviction)
+{
+	const struct command *command = checkpoint->command;
+
+	if (command->ended) {
+		await_process(checkpoint, command->pid, ROLE_SAVER, false);
+		checkpoint_reaped(checkpoint, command->pid, checkpoint->wait_status);
+		start_watcher(checkpoint);
+	} else if (!ask(checkpoint, eviction)) {
+		return false;
+	}
+	checkpoint->heard_late =
+		command->ended || (checkpoint->rank > 0 && eviction->rank != checkpoint->rank);
+	checkpoint->requested = true;
+	checkpoint->requested_ms = monotonic_ms();
+	checkpoint->wait_status = STATUS_UNKNOWN;
 	return true;
 }
 
 void checkpoint_reaped(struct checkpoint *checkpoint, pid_t pid, int wait_status)
 {
-	if (pid == checkpoint->file_watcher) {
-		checkpoint->file_watcher = 0;
-		checkpoint->file_complete = wait_status == 0;
+	if (pid == checkpoint->watcher.child.pid) {
+		checkpoint->watcher.child.pid = 0;
+	} else if (pid == checkpoint->after_save) {
+		checkpoint->after_save = 0;
+		checkpoint->after_save_status = wait_status;
 	} else if (pid == checkpoint->requester) {
 		checkpoint->requester = 0;
 		checkpoint->requester_failed = wait_status != 0;
@@ -348,6 +389,23 @@ struct worst_statuses {
 	int launchers;
 };
 
+/*
+ * A described application may exit with an error code once all its ranks have saved. A launcher
+ * answers the first such exit by killing the other ranks, which then have nothing left to do.
+ */
+static bool is_killed_after_save(const struct checkpoint *checkpoint, int wait_status)
+{
+	if (!checkpoint->options->described || !WIFSIGNALED(wait_status) ||
+	    (WTERMSIG(wait_status) != SIGTERM && WTERMSIG(wait_status) != SIGKILL))
+		return false;
+	for (size_t i = 0; i < checkpoint->awaited_count; i++) {
+		int other = checkpoint->awaited[i].wait_status;
+		if (other > 0 && judge(checkpoint, other) == CHECKPOINT_CONFIRMED)
+			return true;
+	}
+	return false;
+}
+
 static struct worst_statuses find_worst_statuses(const struct checkpoint *checkpoint)
 {
 	struct worst_statuses all = { STATUS_UNKNOWN, STATUS_UNKNOWN };
@@ -357,7 +415,8 @@ static struct worst_statuses find_worst_statuses(const struct checkpoint *checkp
 		int *worst = is_saver(process) ? &all.savers : &all.launchers;
 		int status = process->wait_status;
 
-		if (status == STATUS_UNKNOWN || process->role == ROLE_SCRIPT)
+		if (status == STATUS_UNKNOWN || process->role == ROLE_SCRIPT ||
+		    is_killed_after_save(checkpoint, status))
 			continue;
 		/* A shell's `wait` returns this code when a trap interrupts it. It is no failure.
 		 */
@@ -387,7 +446,7 @@ static int64_t drain_ms(const struct checkpoint *checkpoint)
 	(void)proctree_read(&tree, getpid(), checkpoint->spared);
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct proc_status *status = &tree.nodes[i].status;
-		if (!proc_is_dead(status) && status->pid != checkpoint->file_watcher &&
+		if (!proc_is_dead(status) && status->pid != checkpoint->watcher.child.pid &&
 		    !is_stopped_script(checkpoint, status->pid))
 			longest_ms = MAX(longest_ms,
 					 status->state == 'S' ? IDLE_DRAIN_MS : BUSY_DRAIN_MS);
@@ -395,32 +454,61 @@ static int64_t drain_ms(const struct checkpoint *checkpoint)
 	return longest_ms;
 }
 
-/* An application that exited well may have left the writing to a child, or to the rest of a pipe.
- */
-static bool file_may_still_come(const struct checkpoint *checkpoint, int wait_status)
+/* Whether the files that have come to rest are enough, or the application's exit is waited for. */
+static bool ends_by_files(const struct evict_options *options)
 {
-	return checkpoint->file_watcher > 0 &&
-	       judge(checkpoint, wait_status) == CHECKPOINT_CONFIRMED && drain_ms(checkpoint) > 0;
+	return options->keeps_running || options->periodic ||
+	       !(options->described || options->stop_file);
 }
 
-/* Weigh the application's exit against the checkpoint command and the checkpoint file. */
-static enum checkpoint_result final_result(const struct checkpoint *checkpoint, int wait_status)
+static enum checkpoint_result poll_running_savers(const struct checkpoint *checkpoint,
+						  int64_t now_ms, int64_t deadline_ms)
+{
+	const struct evidence *evidence = &checkpoint->watcher.evidence;
+	int64_t wait_ms = MIN(PERIODIC_WAIT_MS, (deadline_ms - checkpoint->requested_ms) / 2);
+
+	if (evidence->saved && ends_by_files(checkpoint->options))
+		return CHECKPOINT_CONFIRMED;
+	if (checkpoint->options->periodic && evidence->progressed &&
+	    now_ms >= checkpoint->requested_ms + wait_ms)
+		return CHECKPOINT_CONFIRMED;
+	return CHECKPOINT_NONE;
+}
+
+static enum checkpoint_result poll_ended_savers(struct checkpoint *checkpoint, bool launchers_run,
+						int64_t now_ms, int64_t deadline_ms)
 {
 	const struct evict_options *options = checkpoint->options;
-	enum checkpoint_result result = judge(checkpoint, wait_status);
+	struct evidence evidence = checkpoint->watcher.evidence;
+	bool watched = checkpoint->watcher.child.pid > 0;
 
-	if (checkpoint->requester_failed)
-		return CHECKPOINT_FAILED;
-	if (!options->checkpoint_file || result == CHECKPOINT_FINISHED)
-		return result;
-	if (checkpoint->file_complete ||
-	    (result == CHECKPOINT_CONFIRMED && options->checkpoint_exit != NOT_GIVEN))
-		return CHECKPOINT_CONFIRMED;
-	return MAX(result, CHECKPOINT_FAILED);
+	/* If a launcher has reaped the savers, only its own status is known. */
+	const struct worst_statuses worst = find_worst_statuses(checkpoint);
+	int status = worst.savers != STATUS_UNKNOWN ? worst.savers : worst.launchers;
+	bool exited_well = judge(checkpoint, status) == CHECKPOINT_CONFIRMED;
+
+	evidence.saved |= checkpoint->heard_late && exited_well && evidence.recent;
+	enum checkpoint_result result = checkpoint_judge(options, status, &evidence);
+	bool file_is_due = watched && options->checkpoint_files[0] && !evidence.saved &&
+			   result > CHECKPOINT_CONFIRMED;
+
+	/* It may have left the writing to a child, or to the rest of a pipe. */
+	if (checkpoint->savers_ended_ms == 0 ||
+	    (file_is_due && exited_well && drain_ms(checkpoint) > 0))
+		checkpoint->savers_ended_ms = now_ms;
+	bool is_due = file_is_due ||
+		      (watched && evidence.looked_ms < checkpoint->savers_ended_ms) ||
+		      (worst.savers == STATUS_UNKNOWN && launchers_run);
+
+	checkpoint->wait_status = status;
+	if (now_ms < deadline_ms && now_ms - checkpoint->savers_ended_ms <
+					    (is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
+		return CHECKPOINT_NONE;
+	return result;
 }
 
-enum checkpoint_result checkpoint_poll(struct checkpoint *checkpoint, int64_t now_ms,
-				       int64_t deadline_ms)
+static enum checkpoint_result poll_application(struct checkpoint *checkpoint, int64_t now_ms,
+					       int64_t deadline_ms)
 {
 	bool savers_run = false;
 	bool launchers_run = false;
@@ -432,30 +520,165 @@ enum checkpoint_result checkpoint_poll(struct checkpoint *checkpoint, int64_t no
 		savers_run |= !process->ended && is_saver(process);
 		launchers_run |= !process->ended && process->role == ROLE_LAUNCHER;
 	}
-	if (checkpoint->requester > 0 || (savers_run && !checkpoint->file_complete))
-		return CHECKPOINT_NONE;
-	if (savers_run)
-		return final_result(checkpoint, STATUS_UNKNOWN);
-
-	/* If a launcher has reaped the savers, its own status is the only evidence. */
-	const struct worst_statuses worst = find_worst_statuses(checkpoint);
-	int status = worst.savers != STATUS_UNKNOWN ? worst.savers : worst.launchers;
-	bool evidence_is_due =
-		checkpoint->file_watcher > 0 || (worst.savers == STATUS_UNKNOWN && launchers_run);
-
-	if (checkpoint->savers_ended_ms == 0 || file_may_still_come(checkpoint, status))
-		checkpoint->savers_ended_ms = now_ms;
-	int64_t waited_ms = now_ms - checkpoint->savers_ended_ms;
-	if (now_ms < deadline_ms &&
-	    waited_ms < (evidence_is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
+	watcher_receive(&checkpoint->watcher, deadline_in(0));
+	if (checkpoint->watcher.evidence.stop_file_error != 0)
+		return CHECKPOINT_FAILED;
+	if (checkpoint->requester > 0)
 		return CHECKPOINT_NONE;
 
-	checkpoint->wait_status = MAX(status, 0);
-	return final_result(checkpoint, status);
+	enum checkpoint_result result =
+		savers_run ? poll_running_savers(checkpoint, now_ms, deadline_ms)
+			   : poll_ended_savers(checkpoint, launchers_run, now_ms, deadline_ms);
+	return result != CHECKPOINT_NONE && checkpoint->requester_failed ? CHECKPOINT_FAILED
+									 : result;
+}
+
+/*
+ * An application that runs on must not write over the checkpoint that counts. A rank that was asked
+ * is left running, because the other ranks may need it for their saves.
+ */
+static void stop_application(const struct checkpoint *checkpoint)
+{
+	auto_proctree struct proctree tree = { 0 };
+
+	if (!checkpoint->options->periodic &&
+	    (!checkpoint->options->after_save || checkpoint->rank != NO_RANK))
+		return;
+	(void)proctree_read(&tree, getpid(), checkpoint->spared);
+	for (size_t i = 0; i < tree.count; i++)
+		(void)kill(tree.nodes[i].status.pid, SIGSTOP);
+}
+
+enum checkpoint_result checkpoint_poll(struct checkpoint *checkpoint, int64_t now_ms,
+				       int64_t deadline_ms)
+{
+	if (!checkpoint->saved) {
+		enum checkpoint_result result = poll_application(checkpoint, now_ms, deadline_ms);
+		if (result != CHECKPOINT_CONFIRMED)
+			return result;
+
+		checkpoint->saved = true;
+		watcher_stop(&checkpoint->watcher);
+		stop_application(checkpoint);
+		if (checkpoint->options->after_save)
+			checkpoint->after_save =
+				start_shell(checkpoint, checkpoint->options->after_save);
+		if (checkpoint->after_save < 0)
+			checkpoint->after_save_status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
+	}
+	if (checkpoint->after_save > 0)
+		return CHECKPOINT_NONE;
+	return checkpoint->after_save_status == 0 ? CHECKPOINT_CONFIRMED : CHECKPOINT_FAILED;
+}
+
+bool checkpoint_continue_scripts(struct checkpoint *checkpoint)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < checkpoint->awaited_count && scripts_may_continue(checkpoint); i++) {
+		const struct awaited_process *process = &checkpoint->awaited[i];
+		if (process->role == ROLE_SCRIPT && !process->ended && !checkpoint->command->ended)
+			any |= kill(process->pid, SIGCONT) == 0;
+	}
+	if (any) {
+		checkpoint_free(checkpoint);
+		checkpoint->watcher.evidence = (struct evidence){ 0 };
+		checkpoint->savers_ended_ms = 0;
+	}
+	return any;
+}
+
+bool checkpoint_has_progressed(struct checkpoint *checkpoint, struct deadline deadline)
+{
+	/* What --after-save has not carried away is lost. */
+	if (!checkpoint->options->checkpoint_files[0] || checkpoint->options->after_save)
+		return false;
+	if (!checkpoint->watcher.started)
+		watcher_start(&checkpoint->watcher, checkpoint->app, WATCHER_LOOKS);
+	watcher_receive(&checkpoint->watcher, deadline);
+	return checkpoint->watcher.evidence.progressed;
+}
+
+void checkpoint_describe_request(const struct checkpoint *checkpoint,
+				 char text[static CHECKPOINT_TEXT_MAX])
+{
+	const struct evict_options *options = checkpoint->options;
+	const struct signalled_pids *signalled = &checkpoint->signalled;
+	const char *name =
+		options->described ? TEXT("%s: ", checkpoint->app->description.name) : "";
+	const size_t size = CHECKPOINT_TEXT_MAX;
+
+	if (checkpoint->requested && options->checkpoint_command)
+		(void)text_format(text, size, "%sran the checkpoint command", name);
+	else if (checkpoint->requested && options->stop_file)
+		(void)text_format(text, size, "%sasked by the stop file", name);
+	else if (options->periodic)
+		(void)text_format(text, size, "%snot asked, as it saves periodically", name);
+	else if (signalled->count == 0)
+		(void)text_format(text, size, "%sno process was signalled", name);
+	else
+		(void)text_format(text, size, "%s%s to pid%s", name, SIGNAL_TEXT(options->signal),
+				  signalled->count > 1 ? "s" : "");
+
+	for (size_t i = 0; i < MIN(signalled->count, SIGNALLED_SHOWN); i++)
+		(void)text_append(text, size, " %d", signalled->first[i]);
+	if (signalled->count > SIGNALLED_SHOWN)
+		(void)text_append(text, size, " and %zu more", signalled->count - SIGNALLED_SHOWN);
+}
+
+static void describe_files(const struct checkpoint *checkpoint,
+			   char text[static CHECKPOINT_TEXT_MAX])
+{
+	const struct evidence *evidence = &checkpoint->watcher.evidence;
+	const size_t size = CHECKPOINT_TEXT_MAX;
+
+	if (checkpoint->saved || evidence->saved)
+		(void)text_append(text, size, "%s was written", ESCAPED(evidence->written));
+	else if (evidence->missing[0])
+		(void)text_append(text, size, "%s was not written", ESCAPED(evidence->missing));
+	else if (evidence->written[0])
+		(void)text_append(text, size, "%s was still being written",
+				  ESCAPED(evidence->written));
+	else
+		(void)text_append(text, size, "%s could not be looked at",
+				  ESCAPED(checkpoint->options->checkpoint_files[0]));
+}
+
+void checkpoint_describe_evidence(const struct checkpoint *checkpoint,
+				  enum checkpoint_result result,
+				  char text[static CHECKPOINT_TEXT_MAX])
+{
+	const size_t size = CHECKPOINT_TEXT_MAX;
+	int stop_file_error = checkpoint->watcher.evidence.stop_file_error;
+	bool has_files = checkpoint->options->checkpoint_files[0] && result != CHECKPOINT_FINISHED;
+	int status = checkpoint->wait_status;
+
+	text[0] = '\0';
+	if (stop_file_error != 0)
+		(void)text_format(text, size, "cannot make the stop file: %s",
+				  strerror(stop_file_error));
+	else if (checkpoint->after_save > 0)
+		(void)text_format(text, size, "--after-save was still running");
+	else if (checkpoint->after_save_status != 0)
+		(void)text_format(text, size, "--after-save %s",
+				  WAIT_STATUS_TEXT(checkpoint->after_save_status));
+	else if (status != STATUS_UNKNOWN && !(has_files && checkpoint->saved))
+		(void)text_format(
+			text, size, "%s %s%s",
+			checkpoint->app->supervised ? "its supervisors" : "the application",
+			WAIT_STATUS_TEXT(status), has_files && checkpoint->requested ? "; " : "");
+	else if (!has_files && result == CHECKPOINT_FAILED)
+		(void)text_format(text, size,
+				  "no exit code was seen, and no --checkpoint-file is named");
+
+	if (has_files && checkpoint->requested && stop_file_error == 0 &&
+	    (!checkpoint->saved || result == CHECKPOINT_CONFIRMED))
+		describe_files(checkpoint, text);
 }
 
 void checkpoint_free(struct checkpoint *checkpoint)
 {
+	watcher_stop(&checkpoint->watcher);
 	free(take_pointer(checkpoint->awaited));
 	checkpoint->awaited_count = 0;
 }

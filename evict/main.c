@@ -10,16 +10,17 @@
 #include <unistd.h>
 
 #include "evict/attempts.h"
+#include "evict/rehearsal.h"
+#include "evict/requeue.h"
 #include "evict/status.h"
 #include "evict/supervisor.h"
 #include "sys/log.h"
 #include "sys/prepend.h"
 #include "sys/record.h"
-#include "sys/signals.h"
 #include "sys/units.h"
 
 enum {
-	LINE_BYTES = 2048
+	LINE_BYTES = 4096
 };
 
 /* Where this supervisor stands in its job. */
@@ -149,41 +150,11 @@ static enum checkpoint_result job_result(const struct supervisor_outcome *outcom
 	return MAX(outcome->result, gang->settled ? gang->result : CHECKPOINT_TIMED_OUT);
 }
 
-static void describe_request(char *line, const struct supervisor_outcome *outcome,
-			     const struct evict_options *options)
-{
-	size_t count = outcome->signalled.count;
-
-	if (options->checkpoint_command && outcome->requested) {
-		(void)text_append(line, LINE_BYTES, "ran the checkpoint command");
-	} else if (count == 0) {
-		(void)text_append(line, LINE_BYTES, "no process was signalled");
-	} else {
-		(void)text_append(line, LINE_BYTES, "%s to pid%s", SIGNAL_TEXT(options->signal),
-				  count > 1 ? "s" : "");
-		for (size_t i = 0; i < MIN(count, SIGNALLED_SHOWN); i++)
-			(void)text_append(line, LINE_BYTES, " %d", outcome->signalled.first[i]);
-		if (count > SIGNALLED_SHOWN)
-			(void)text_append(line, LINE_BYTES, " and %zu more",
-					  count - SIGNALLED_SHOWN);
-	}
-}
-
-static void describe_result(char *line, const struct supervisor_outcome *outcome,
-			    const struct evict_options *options)
+static void describe_result(char *line, const struct supervisor_outcome *outcome)
 {
 	const struct eviction *loss = &outcome->gang.loss;
-	bool failed = outcome->result == CHECKPOINT_FAILED;
 
-	(void)text_append(line, LINE_BYTES, "; save %s after %s",
-			  checkpoint_result_name(outcome->result), DURATION_TEXT(outcome->took_ms));
-	if (failed && outcome->wait_status != 0)
-		(void)text_append(line, LINE_BYTES, " (the application %s)",
-				  WAIT_STATUS_TEXT(outcome->wait_status));
-	else if (failed && options->checkpoint_file)
-		(void)text_append(line, LINE_BYTES, " (%s was not written)",
-				  ESCAPED(options->checkpoint_file));
-
+	supervisor_describe(line, LINE_BYTES, outcome);
 	if (job_result(outcome) > MAX(outcome->result, CHECKPOINT_CONFIRMED))
 		(void)text_append(line, LINE_BYTES, "; another rank's save %s",
 				  checkpoint_result_name(job_result(outcome)));
@@ -223,24 +194,64 @@ static int choose_exit_code(const struct job_context *job, const struct supervis
 	return EXIT_UNSAVED;
 }
 
-/* Count the attempt, and print the closing line. Returns the wait status to exit with. */
+/* Whether this supervisor counts and logs the attempts, and requeues. */
+static bool speaks_for_job(const struct job_context *job, const struct supervisor_outcome *outcome)
+{
+	return !job->has_parent && (job->gang.rank == 0 || outcome->gang.leading);
+}
+
+static void count_attempt(struct job_context *job, const struct supervisor_outcome *outcome)
+{
+	bool may_be_rerun =
+		outcome->eviction.reason != EVICTION_NONE && outcome->gang.failure.wait_status == 0;
+	enum checkpoint_result result = may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE;
+	struct attempts *attempts = &job->attempts;
+
+	if (job->has_parent && outcome->progressed)
+		attempts_report_progress(job->options, &job->scheduler);
+	attempts->progressed = outcome->progressed ||
+			       (result > CHECKPOINT_CONFIRMED && job->gang.size <= 1 &&
+				!job->has_parent && attempts_progress_was_reported(attempts));
+	attempts->counts_restarts |=
+		outcome->counts_restarts && job->scheduler.restarts == NOT_GIVEN;
+	if (speaks_for_job(job, outcome))
+		attempts_write(attempts, result);
+}
+
+/* Print the closing line, and see to the rerun. Returns the wait status to exit with. */
 static int report_outcome(struct job_context *job, const struct supervisor_outcome *outcome)
 {
-	bool evicted = outcome->eviction.reason != EVICTION_NONE;
-	bool may_be_rerun = evicted && outcome->gang.failure.wait_status == 0;
+	const struct evict_options *options = job->options;
+	bool logs = speaks_for_job(job, outcome) && (options->lock_dir || job->scheduler.rank <= 0);
+	const char *requeued = NULL;
 	char line[LINE_BYTES];
 
-	if (!job->has_parent && (job->gang.rank == 0 || outcome->gang.leading))
-		attempts_write(&job->attempts,
-			       may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE);
-	if (!evicted)
+	count_attempt(job, outcome);
+	if (outcome->eviction.reason == EVICTION_NONE) {
+		if (logs && (job->attempts.restarts > 0 || options->attempt_log))
+			attempts_log(
+				&job->attempts, options, &job->scheduler,
+				TEXT("the command %s", WAIT_STATUS_TEXT(outcome->wait_status)));
 		return outcome->wait_status;
+	}
 
 	(void)text_format(line, sizeof(line), "evicted by %s; ", EVICTION_TEXT(&outcome->eviction));
-	describe_request(line, outcome, job->options);
-	describe_result(line, outcome, job->options);
+	describe_result(line, outcome);
 	int code = choose_exit_code(job, outcome, line);
-	log_info("%s; exit %d", line, code);
+	bool is_for_rerun = code == options->evicted_exit &&
+			    job_result(outcome) != CHECKPOINT_FINISHED &&
+			    outcome->gang.failure.wait_status == 0;
+
+	if (outcome->cancelled)
+		requeued = requeue_undo(&job->scheduler);
+	else if (options->requeue && logs && is_for_rerun)
+		requeued = requeue_job(&job->scheduler);
+	if (requeued)
+		(void)text_append(line, sizeof(line), "; %s", requeued);
+	(void)text_append(line, sizeof(line), "; exit %d", code);
+	log_info("%s", line);
+	if (logs)
+		attempts_log(&job->attempts, options, &job->scheduler, line);
 	return W_EXITCODE(code, 0);
 }
 
@@ -254,6 +265,7 @@ static int run_command(struct evict_options *options)
 	/* An eviction that comes while files are being read must wait until the supervisor runs. */
 	sigset_t evictions = options->on;
 	(void)sigaddset(&evictions, options->signal);
+	(void)sigaddset(&evictions, SIGUSR1);
 	(void)sigprocmask(SIG_BLOCK, &evictions, &config.mask);
 
 	identify_job(&job);
@@ -265,9 +277,12 @@ static int run_command(struct evict_options *options)
 	config.rank = job.scheduler.rank;
 	config.gang = options->lock_dir ? &job.gang : NULL;
 	config.parent = job.parent.pid != 0 ? &job.parent : NULL;
+	/* One task is enough, and thousands would swamp the controller. */
+	config.slurm = job.scheduler.under_stepd && job.scheduler.rank <= 0 ? &job.scheduler : NULL;
 
 	warn_if_sigterm_cannot_arrive(&job);
 	attempts_read(&job.attempts, options, &job.scheduler, options->command);
+	config.restarts = job.attempts.restarts;
 	int rc = prepare_environment(&job);
 	if (rc == 0)
 		rc = supervise(&config, &outcome);
@@ -288,10 +303,16 @@ int main(int argc, char *argv[])
 		return EXIT_BAD_OPTIONS;
 	if (evict_options_print_info(&options, PROGRAM_EVICT))
 		return EXIT_SUCCESS;
+	if (!app_options_are_valid(&options))
+		return EXIT_BAD_OPTIONS;
+	if (options.check)
+		return EXIT_SUCCESS;
 	if (options.status_dir)
 		return gangs_print(options.status_dir, options.job,
 				   options.json ? GANGS_AS_JSON : GANGS_AS_TABLE);
 	if (options.request_dir)
 		return gangs_evict(options.request_dir, options.job);
+	if (options.rehearse_ms != NOT_GIVEN)
+		return rehearse(&options);
 	command_exit_like(run_command(&options));
 }

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "evict/description.h"
+#include "evict/pattern.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
@@ -12,7 +14,8 @@
 
 enum {
 	BOTH = PROGRAM_EVICT | PROGRAM_MPIRUN,
-	EXIT_CODE_MAX = 255,
+	ALL = BOTH | PROGRAM_DESCRIPTION,
+	REHEARSAL_MS = 10 * 1000,
 	RANKS_PER_SLOT_MAX = 1000,
 	HELP_COLUMN = 33,
 	/* What getopt_long() returns for a word that is no option, and for the first row. */
@@ -26,10 +29,15 @@ enum option_type {
 	OPTION_FLAG,
 	OPTION_TEXT,
 	OPTION_TEXT_OR_EMPTY,
-	OPTION_LIST,   /* may be repeated */
+	OPTION_LIST,  /* may be repeated */
+	OPTION_PATH,  /* with the names of pattern.h */
+	OPTION_GLOB,  /* the same, and wildcards */
+	OPTION_GLOBS, /* the same, and may be repeated */
+	OPTION_EXIT_CODES,
 	OPTION_CHOICE, /* an enum, whose words are those of the value's name */
 	OPTION_NUMBER,
 	OPTION_DURATION,
+	OPTION_OPTIONAL_DURATION, /* its default is the row's maximum */
 	OPTION_SIGNAL,
 	OPTION_SIGNAL_SET,
 };
@@ -40,16 +48,29 @@ struct option_row {
 	const char *value_name;
 	const char *help; /* NULL leaves the option out of --help */
 	size_t offset;
+	size_t size;
+	const char *heading; /* in --help, above this row */
 	enum option_type type;
 	int min;
 	int max;
 	char letter;
 };
 
-#define INTO(field, kind) .type = OPTION_##kind, .offset = offsetof(struct evict_options, field)
+#define INTO(field, kind)                                                       \
+	.type = OPTION_##kind, .offset = offsetof(struct evict_options, field), \
+	.size = sizeof(((struct evict_options *)NULL)->field)
 
 /* In the order of --help. */
 static const struct option_row rows[] = {
+	{ BOTH, "app", "NAME|FILE", "the application (default: it is recognised)", INTO(app, TEXT),
+	  .heading = "Common options" },
+	{ PROGRAM_EVICT, "rehearse", "DURATION",
+	  "run, evict and resume the command here, and\nprint the options to use (default 10s)",
+	  INTO(rehearse_ms, OPTIONAL_DURATION), .max = REHEARSAL_MS },
+	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time",
+	  INTO(before_limit_ms, DURATION) },
+	{ PROGRAM_EVICT, "requeue", NULL, "requeue the job, but never after a cancel",
+	  INTO(requeue, FLAG) },
 	{ PROGRAM_MPIRUN, "verbose", NULL, "say what is being done, on standard output",
 	  INTO(verbose, FLAG), .letter = 'v' },
 	{ PROGRAM_MPIRUN, "debug", NULL, "say more", INTO(debug, FLAG), .letter = 'd' },
@@ -68,21 +89,41 @@ static const struct option_row rows[] = {
 	{ PROGRAM_MPIRUN, "signal-ranks", "all|one", "which ranks get the signal (default all)",
 	  INTO(signal_ranks, CHOICE) },
 
-	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET) },
-	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time",
-	  INTO(before_limit_ms, DURATION) },
-	{ PROGRAM_MPIRUN, "before-limit", "DURATION", NULL, INTO(before_limit_ms, DURATION) },
-	{ BOTH, "signal", "SIG", "the checkpoint signal (default USR1)", INTO(signal, SIGNAL) },
-	{ BOTH, "target", "auto|child|group", "who gets it (default auto)", INTO(target, CHOICE) },
-	{ BOTH, "checkpoint-command", "CMD", "run CMD with sh instead of sending the signal",
+	{ ALL, "signal", "SIG", "the checkpoint signal (default USR1)", INTO(signal, SIGNAL),
+	  .heading = "How an application that is not known saves" },
+	{ ALL, "stop-file", "PATH", "make PATH instead of sending a signal",
+	  INTO(stop_file, PATH) },
+	{ ALL, "checkpoint-command", "CMD", "run CMD with sh instead",
 	  INTO(checkpoint_command, TEXT) },
+	{ ALL, "periodic", NULL, "it cannot be asked, but saves now and then",
+	  INTO(periodic, FLAG) },
+	{ ALL, "checkpoint-file", "PATTERN",
+	  "it has saved when this is written (%r: rank);\nmay be repeated",
+	  INTO(checkpoint_files, GLOBS) },
+	{ ALL, "checkpoint-exit", "CODE,...", "only these mean saved, and 0 means finished",
+	  INTO(checkpoint_exit, EXIT_CODES) },
+	{ ALL, "keeps-running", NULL, "it goes on after a save, so 0 means finished",
+	  INTO(keeps_running, FLAG) },
+	{ ALL, "finished-file", "PATTERN", "it has finished if it writes this and exits 0",
+	  INTO(finished_file, GLOB) },
+	{ ALL, "after-save", "CMD", "run CMD with sh after a save", INTO(after_save, TEXT) },
+	{ ALL, "before-resume", "CMD", "run CMD with sh before a rerun",
+	  INTO(before_resume, TEXT) },
+	{ ALL, "resume-args", "WORDS", "more arguments for a rerun (%f: the checkpoint)",
+	  INTO(resume_args, PATH) },
+	{ PROGRAM_DESCRIPTION, "match", "GLOBS", NULL, INTO(matches, GLOBS) },
+	{ PROGRAM_DESCRIPTION, "match-library", "GLOB", NULL, INTO(match_library, GLOB) },
+	{ PROGRAM_DESCRIPTION, "match-memory", "TEXT", NULL, INTO(match_memory, TEXT) },
+	{ PROGRAM_DESCRIPTION, "input", "PATH", NULL, INTO(input, PATH) },
+
+	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET),
+	  .heading = "Signals, times and reruns" },
+	{ PROGRAM_MPIRUN, "before-limit", "DURATION", NULL, INTO(before_limit_ms, DURATION) },
+	{ ALL, "target", "auto|child|group", "who gets the checkpoint signal (default auto)",
+	  INTO(target, CHOICE) },
 	{ BOTH, "shield-term", NULL, "keep SIGTERM off the application", INTO(shield_term, FLAG) },
 	{ BOTH, "all-signalled", NULL, "the scheduler signals every descendant itself",
 	  INTO(all_signalled, FLAG) },
-	{ BOTH, "checkpoint-file", "PATH", "the save is done when PATH is written (%r: rank)",
-	  INTO(checkpoint_file, TEXT) },
-	{ BOTH, "checkpoint-exit", "CODE", "only CODE means saved, and 0 means finished",
-	  INTO(checkpoint_exit, NUMBER), .min = 1, .max = EXIT_CODE_MAX },
 	{ BOTH, "checkpoint-timeout", "DURATION",
 	  "time to save (default: what the scheduler allows)",
 	  INTO(checkpoint_timeout_ms, DURATION) },
@@ -93,10 +134,13 @@ static const struct option_row rows[] = {
 	{ PROGRAM_MPIRUN, "evicted-exit", "CODE", "exit code after an eviction (default 143)",
 	  INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
 	{ BOTH, "max-restarts", "N",
-	  "fail after N attempts in a row with no confirmed\nsave (default 5; 0 for no limit)",
+	  "fail after N attempts in a row with no new\ncheckpoint (default 5; 0 for no limit)",
 	  INTO(max_restarts, NUMBER), .max = INT_MAX },
+	{ BOTH, "attempt-log", "FILE", "append a line for each attempt to FILE",
+	  INTO(attempt_log, TEXT) },
+
 	{ BOTH, "lock-dir", "DIR", "a shared folder, where the job's tasks meet",
-	  INTO(lock_dir, TEXT) },
+	  INTO(lock_dir, TEXT), .heading = "Jobs of many tasks" },
 	{ BOTH, "heartbeat-timeout", "DURATION", "silence after which a task is lost (default 60s)",
 	  INTO(heartbeat_timeout_ms, DURATION) },
 	{ BOTH, "start-timeout", "DURATION", "time for all tasks to start (default 120s)",
@@ -117,9 +161,14 @@ static const struct option_row rows[] = {
 	{ PROGRAM_EVICT, "request", "DIR", "evict the job in DIR",
 	  INTO(request_dir, TEXT_OR_EMPTY) },
 
-	{ BOTH, "help", NULL, "print this help", INTO(help, FLAG), .letter = 'h' },
+	{ BOTH, "help", NULL, "print this help", INTO(help, FLAG), .letter = 'h',
+	  .heading = "Information" },
+	{ PROGRAM_EVICT, "check", NULL, "only check the options; exit 0 or 125",
+	  INTO(check, FLAG) },
 	{ BOTH, "version", NULL, "print the version", INTO(version, FLAG) },
 };
+
+_Static_assert(ARRAY_SIZE(rows) <= 64, "each row needs a bit of evict_options.given");
 
 static const char *const usage[] = {
 	[PROGRAM_EVICT] = "Usage: tidynode-evict [OPTION]... [--] COMMAND [ARGUMENT]...\n"
@@ -136,7 +185,7 @@ struct evict_options evict_options_default(enum evict_program program)
 {
 	struct evict_options options = {
 		.signal = SIGUSR1,
-		.checkpoint_exit = NOT_GIVEN,
+		.rehearse_ms = NOT_GIVEN,
 		.checkpoint_timeout_ms = NOT_GIVEN,
 		.time_allowed_ms = NOT_GIVEN,
 		.before_limit_ms = NOT_GIVEN,
@@ -157,8 +206,10 @@ struct evict_options evict_options_default(enum evict_program program)
 
 static void print_row(const struct option_row *row)
 {
-	int column = printf("  %-3s --%s %s", row->letter ? TEXT("-%c,", row->letter) : "",
-			    row->name, row->value_name ?: "");
+	bool optional = row->type == OPTION_OPTIONAL_DURATION;
+	int column =
+		printf("  %-3s --%s%s%s%s", row->letter ? TEXT("-%c,", row->letter) : "", row->name,
+		       optional ? "[=" : " ", row->value_name ?: "", optional ? "]" : "");
 
 	if (column >= HELP_COLUMN) {
 		putchar('\n');
@@ -180,17 +231,23 @@ bool evict_options_print_info(const struct evict_options *options, enum evict_pr
 	if (!options->help)
 		return options->version;
 
-	printf("%s\nOptions:\n", usage[program]);
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+	printf("%s", usage[program]);
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		if (rows[i].heading)
+			printf("\n%s:\n", rows[i].heading);
 		if ((rows[i].programs & program) && rows[i].help)
 			print_row(&rows[i]);
+	}
+	printf("\nKnown applications:");
+	for (const struct shipped_description *each = shipped_descriptions; each->name; each++)
+		printf(" %s", each->name);
 	printf("\nSee %s(1).\n", name);
 	return true;
 }
 
 static int refuse(const struct option_row *row, const char *value, const char *wanted)
 {
-	log_error("--%s: '%s' is not %s", row->name, ESCAPED(value), wanted);
+	log_error("%s: '%s' is not %s", row->name, ESCAPED(value), wanted);
 	return -EINVAL;
 }
 
@@ -248,6 +305,35 @@ static int parse_choice(const struct option_row *row, const char *value, int *ch
 	return refuse(row, value, TEXT("one of %s", row->value_name));
 }
 
+static int parse_exit_codes(const struct option_row *row, const char *value,
+			    struct exit_codes *codes)
+{
+	char *rest = TEXT("%s", value);
+
+	*codes = (struct exit_codes){ 0 };
+	for (int64_t code; rest; codes->has[code] = true) {
+		if (number_parse(strsep(&rest, ","), 0, EXIT_CODE_MAX, &code) < 0)
+			return refuse(row, value, "a list of exit codes from 1 to 255");
+		codes->any |= code != 0;
+	}
+	return codes->any ? 0 : refuse(row, value, "allowed alone: give a code from 1 to 255 too");
+}
+
+static int parse_pattern(const struct option_row *row, const char *value, const char **field)
+{
+	const char *error = pattern_error(value, row->type == OPTION_PATH ? 0 : PATTERN_GLOB);
+	size_t count = 0;
+
+	while (row->type == OPTION_GLOBS && field[count])
+		count++;
+	if (!value[0])
+		return refuse(row, value, "allowed: the value is empty");
+	if (count == PATTERNS_MAX)
+		return refuse(row, value, TEXT("allowed: there are %d already", PATTERNS_MAX));
+	field[count] = value;
+	return error ? refuse(row, value, error) : 0;
+}
+
 /* LIST has room for every word of the command line. */
 static void append(char **list, char *word)
 {
@@ -256,7 +342,7 @@ static void append(char **list, char *word)
 	*list = word;
 }
 
-static int store(struct evict_options *options, const struct option_row *row, char *value)
+static int parse_value(struct evict_options *options, const struct option_row *row, char *value)
 {
 	void *field = (char *)options + row->offset;
 
@@ -273,6 +359,15 @@ static int store(struct evict_options *options, const struct option_row *row, ch
 	case OPTION_LIST:
 		append(*(char ***)field, value);
 		return 0;
+	case OPTION_PATH:
+	case OPTION_GLOB:
+	case OPTION_GLOBS:
+		return parse_pattern(row, value, field);
+	case OPTION_EXIT_CODES:
+		return parse_exit_codes(row, value, field);
+	case OPTION_OPTIONAL_DURATION:
+		*(int64_t *)field = row->max;
+		return value ? parse_duration(row, value, field) : 0;
 	case OPTION_CHOICE:
 		return parse_choice(row, value, field);
 	case OPTION_NUMBER:
@@ -285,6 +380,97 @@ static int store(struct evict_options *options, const struct option_row *row, ch
 		return parse_signal_set(row, value, field);
 	}
 	return -EINVAL;
+}
+
+static uint64_t bit_of(const struct option_row *row)
+{
+	return UINT64_C(1) << (row - rows);
+}
+
+/* A message names the option with PREFIX, which is two dashes or a place in a description. */
+static int store(struct evict_options *options, const struct option_row *row, char *value,
+		 const char *prefix)
+{
+	struct option_row named = *row;
+
+	named.name = TEXT("%s%s", prefix, row->name);
+	options->given |= bit_of(row);
+	return parse_value(options, &named, value);
+}
+
+bool evict_options_have(const struct evict_options *options, const char *name)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if ((options->given & bit_of(row)) && strcmp(row->name, name) == 0)
+			return true;
+	return false;
+}
+
+static const char *const ways_to_ask[] = { "signal", "stop-file", "checkpoint-command",
+					   "periodic" };
+
+bool evict_options_say_how_to_ask(const struct evict_options *options)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ways_to_ask); i++)
+		if (evict_options_have(options, ways_to_ask[i]))
+			return true;
+	return false;
+}
+
+int evict_options_set_key(struct evict_options *keys, const char *key, char *value,
+			  const char *place)
+{
+	const struct option_row *row = rows;
+	const struct option_row *end = rows + ARRAY_SIZE(rows);
+
+	while (row < end && !((row->programs & PROGRAM_DESCRIPTION) && strcmp(row->name, key) == 0))
+		row++;
+	if (row == end)
+		log_error("%s'%s' is not a key of a description; see tidynode-evict(1)", place,
+			  ESCAPED(key));
+	else if (row->type == OPTION_FLAG && value)
+		log_error("%s%s takes no value", place, key);
+	else if (row->type != OPTION_FLAG && !value)
+		log_error("%s%s needs a value: write %s = %s", place, key, key, row->value_name);
+	else if (row->type != OPTION_GLOBS && (keys->given & bit_of(row)))
+		log_error("%s%s is given twice", place, key);
+	else
+		return store(keys, row, value, place);
+	return -EINVAL;
+}
+
+void evict_options_merge(struct evict_options *options, const struct evict_options *keys)
+{
+	bool only_waited_for = options->signal == 0;
+	bool knows_how_to_ask = evict_options_say_how_to_ask(options);
+
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		bool asks = text_index(ways_to_ask, ARRAY_SIZE(ways_to_ask), row->name) >= 0;
+
+		if (!(keys->given & ~options->given & bit_of(row)) || (asks && knows_how_to_ask))
+			continue;
+		memcpy((char *)options + row->offset, (const char *)keys + row->offset, row->size);
+		options->given |= bit_of(row);
+	}
+	if (only_waited_for) {
+		options->signal = 0;
+		options->checkpoint_command = NULL;
+	}
+	options->described = true;
+}
+
+const char *evict_options_conflict(const struct evict_options *options)
+{
+	if (options->periodic && (options->stop_file || options->checkpoint_command))
+		return "periodic means that it is not asked, so it goes with no stop-file or checkpoint-command";
+	if (options->periodic && !options->checkpoint_files[0])
+		return "periodic needs a checkpoint-file, as nothing else shows a save";
+	if (options->keeps_running && !options->checkpoint_files[0])
+		return "keeps-running needs a checkpoint-file, as nothing else shows a save";
+	if (options->resume_args && strstr(options->resume_args, "%f") &&
+	    !options->checkpoint_files[0])
+		return "%f in resume-args needs a checkpoint-file";
+	return NULL;
 }
 
 struct getopt_tables {
@@ -308,7 +494,9 @@ static void fill_getopt_tables(struct getopt_tables *tables, enum evict_program 
 
 		if (!(row->programs & program))
 			continue;
-		*next++ = (struct option){ row->name, has_value, NULL, FIRST_ROW + i };
+		int argument =
+			row->type == OPTION_OPTIONAL_DURATION ? optional_argument : has_value;
+		*next++ = (struct option){ row->name, argument, NULL, FIRST_ROW + i };
 		if (row->letter)
 			(void)text_append(tables->letters, sizeof(tables->letters), "%c%s",
 					  row->letter, has_value ? ":" : "");
@@ -345,7 +533,7 @@ static int read_words(struct evict_options *options, enum evict_program program,
 				  ESCAPED(word));
 		if (found == PLAIN_WORD)
 			append(options->command, optarg);
-		else if (!row || store(options, row, optarg) < 0)
+		else if (!row || store(options, row, optarg, "--") < 0)
 			return -EINVAL;
 	}
 	while (optind < argc)
@@ -357,16 +545,13 @@ static int validate(const struct evict_options *options, enum evict_program prog
 {
 	int modes = !!options->status_dir + !!options->request_dir + !!options->command[0];
 
-	if (modes == 0)
+	if (modes == 0 && !options->check)
 		log_error("%s; see --help", program == PROGRAM_EVICT ? "no command to run"
 								     : "no executable is named");
 	else if (modes > 1)
 		log_error("give only one of --status, --request and a command");
 	else if (options->json && !options->status_dir)
 		log_error("--json goes with --status");
-	else if (options->shield_term && options->signal == SIGTERM && !options->checkpoint_command)
-		log_error(
-			"--shield-term would keep the checkpoint signal, SIGTERM, off the application");
 	else if (options->evicted_exit == EXIT_UNSAVED)
 		log_error("--evicted-exit: %d is the code for a job that is not to be rerun",
 			  EXIT_UNSAVED);

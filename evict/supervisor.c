@@ -1,11 +1,16 @@
 #include "evict/supervisor.h"
 
+#include <limits.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "evict/requeue.h"
+#include "evict/snapshot.h"
 #include "sys/log.h"
 #include "sys/scope.h"
+#include "sys/units.h"
 
 enum {
 	SPARED_MAX = 16,
@@ -31,6 +36,7 @@ struct supervisor {
 	struct supervisor_outcome *outcome;
 	struct supervisor_state state;
 	struct saved_signals saved_signals;
+	struct app app;
 	struct command command;
 	struct checkpoint checkpoint;
 	struct gang gang;
@@ -43,6 +49,8 @@ struct supervisor {
 				*/
 	bool interrupted;      /* the user wants out, whatever the gang is doing */
 	bool failure_logged;
+	bool restoring; /* the command is --before-resume, and the real one is yet to start */
+	bool script_went_on;
 };
 
 bool supervisor_is_evicted(const struct supervisor_state *state)
@@ -68,7 +76,7 @@ static void step_eviction(struct supervisor_state *state, const struct superviso
 	state->eviction = input->eviction;
 	state->evicted_ms = input->now_ms;
 	state->deadline_ms = deadline_ms;
-	if (state->phase == PHASE_LEAVING)
+	if (state->phase == PHASE_LEAVING && !input->needs_evidence)
 		hold(state, state->result ?: CHECKPOINT_FAILED);
 	else
 		state->phase = PHASE_REQUESTING;
@@ -108,6 +116,8 @@ enum supervisor_phase supervisor_step(struct supervisor_state *state,
 		state->phase = PHASE_SAVING;
 	else if (kind == INPUT_CHECKPOINT_ENDED && phase == PHASE_SAVING)
 		hold(state, input->result);
+	else if (kind == INPUT_SCRIPT_GOES_ON && phase == PHASE_SAVING)
+		state->phase = PHASE_REQUESTING;
 	else if ((kind == INPUT_MAY_EXIT && phase == PHASE_LEAVING) ||
 		 (kind == INPUT_RELEASED && phase == PHASE_HOLDING))
 		state->phase = PHASE_DONE;
@@ -162,6 +172,9 @@ static void evict(struct supervisor *supervisor, struct eviction eviction)
 		.kind = INPUT_EVICTION,
 		.now_ms = supervisor->now_ms,
 		.eviction = eviction,
+		.needs_evidence = supervisor->command.ended &&
+				  checkpoint_needs_evidence(&supervisor->checkpoint,
+							    supervisor->outcome->wait_status),
 		.timeout_ms = is_for_time_limit(supervisor, &eviction) ? timing->limit_timeout_ms
 								       : timing->timeout_ms,
 	};
@@ -197,6 +210,23 @@ static bool is_from_parent(const struct supervisor *supervisor, const struct sig
 	       ((pid_t)info->ssi_pid == parent->pid || supervisor->parent_due_ms != 0);
 }
 
+/* SIGUSR1 is what batch scripts have Slurm send as a warning, whatever the application saves on. */
+static bool is_checkpoint_signal(const struct evict_options *options, int number)
+{
+	return number == options->signal ||
+	       (number == SIGUSR1 && options->signal != 0 && !evict_options_have(options, "on"));
+}
+
+/* This must come before the request, after which the application may requeue the job. */
+static void look_for_cancel(struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+	const struct scheduler *slurm = supervisor->config->slurm;
+
+	if (slurm && info->ssi_signo == SIGTERM && (pid_t)info->ssi_pid == getppid() &&
+	    !supervisor->outcome->cancelled)
+		supervisor->outcome->cancelled = requeue_ask_fate(slurm) == FATE_CANCELLED;
+}
+
 static void handle_signal(struct supervisor *supervisor, const struct signalfd_siginfo *info)
 {
 	const struct evict_options *options = supervisor->options;
@@ -207,7 +237,9 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	if (from_parent)
 		supervisor->parent_due_ms = supervisor->now_ms;
 
-	if (from_parent || sigismember(&options->on, number) || number == options->signal) {
+	if (from_parent || sigismember(&options->on, number) ||
+	    is_checkpoint_signal(options, number)) {
+		look_for_cancel(supervisor, info);
 		/* A checkpoint signal that comes back to us says nothing about the time left. */
 		if (!supervisor_is_evicted(&supervisor->state) || sigismember(&options->on, number))
 			evict(supervisor, eviction_by_signal(info, supervisor->config->rank));
@@ -254,17 +286,64 @@ static void handle_events(struct supervisor *supervisor)
 		evict(supervisor, eviction_here(EVICTION_LIMIT, NO_RANK));
 }
 
+static int run(struct supervisor *supervisor, const char *program, char *const argv[])
+{
+	const struct evict_options *options = &supervisor->app.options;
+	bool shield =
+		options->shield_term || (options->all_signalled && options->signal != SIGTERM);
+	int rc = command_start(&supervisor->command, program, argv, &supervisor->saved_signals,
+			       shield ? SHIELD_TERM : SHIELD_NONE);
+
+	supervisor->outcome->start_error = -rc;
+	return supervisor->command.pid != 0 ? 0 : rc;
+}
+
+static int start_application(struct supervisor *supervisor)
+{
+	const struct supervisor_config *config = supervisor->config;
+	auto_strings struct strings words = { 0 };
+	int rc = config->restarts > 0 ? app_resume_command(&supervisor->app, &words) : 0;
+
+	supervisor->app.started_ns = snapshot_now_ns();
+	return rc ?: run(supervisor, config->program, words.items ?: config->options->command);
+}
+
+/* A rerun that starts without its checkpoint would begin again, and then write over it. */
+static void handle_restore_end(struct supervisor *supervisor, int wait_status)
+{
+	supervisor->restoring = false;
+	command_release(&supervisor->command);
+	if (wait_status != 0)
+		log_error("--before-resume %s, so the command is not run",
+			  WAIT_STATUS_TEXT(wait_status));
+	else if (start_application(supervisor) == 0)
+		return;
+	supervisor->command.ended = true;
+	supervisor->outcome->wait_status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
+	feed(supervisor, INPUT_COMMAND_ENDED, CHECKPOINT_NONE);
+}
+
 /* Once the checkpoint has been requested, checkpoint_poll() decides whose exit status counts. */
 static void handle_command_end(struct supervisor *supervisor, int wait_status)
 {
-	enum exit_moment moment =
-		supervisor_is_evicted(&supervisor->state) ? BEFORE_REQUEST : BEFORE_EVICTION;
+	const struct supervisor_config *config = supervisor->config;
+	struct checkpoint *checkpoint = &supervisor->checkpoint;
+	bool evicted = supervisor_is_evicted(&supervisor->state);
+	/* Where nobody else can have asked it to save, the command has simply run to its end. */
+	bool unasked = supervisor->script_went_on || (!config->gang && config->rank == NO_RANK &&
+						      !config->options->all_signalled);
 
-	if (supervisor->state.phase >= PHASE_SAVING)
+	if (supervisor->state.phase >= PHASE_SAVING || (supervisor->restoring && evicted))
 		return;
-	supervisor->outcome->wait_status = wait_status;
-	feed(supervisor, INPUT_COMMAND_ENDED,
-	     checkpoint_judge_exit(supervisor->options, wait_status, moment));
+	if (supervisor->restoring) {
+		handle_restore_end(supervisor, wait_status);
+		return;
+	}
+	supervisor->outcome->wait_status = checkpoint->wait_status = wait_status;
+	if (!evicted || !checkpoint_needs_evidence(checkpoint, wait_status))
+		feed(supervisor, INPUT_COMMAND_ENDED,
+		     checkpoint_judge_exit(checkpoint->options, wait_status,
+					   evicted && !unasked ? BEFORE_REQUEST : BEFORE_EVICTION));
 }
 
 static void reap_children(struct supervisor *supervisor)
@@ -289,6 +368,8 @@ static void advance_checkpoint(struct supervisor *supervisor)
 	const struct supervisor_state *state = &supervisor->state;
 	struct checkpoint *checkpoint = &supervisor->checkpoint;
 
+	if (state->phase == PHASE_REQUESTING && supervisor->restoring)
+		feed(supervisor, INPUT_COMMAND_ENDED, CHECKPOINT_NONE);
 	if (state->phase == PHASE_REQUESTING && checkpoint_request(checkpoint, &state->eviction)) {
 		supervisor->outcome->requested = true;
 		feed(supervisor, INPUT_REQUESTED, CHECKPOINT_NONE);
@@ -299,8 +380,11 @@ static void advance_checkpoint(struct supervisor *supervisor)
 
 	enum checkpoint_result result =
 		checkpoint_poll(checkpoint, supervisor->now_ms, state->deadline_ms);
-	if (result != CHECKPOINT_NONE) {
-		supervisor->outcome->wait_status = checkpoint->wait_status;
+	if (result == CHECKPOINT_FINISHED && checkpoint_continue_scripts(checkpoint)) {
+		supervisor->script_went_on = true;
+		feed(supervisor, INPUT_SCRIPT_GOES_ON, CHECKPOINT_NONE);
+	} else if (result != CHECKPOINT_NONE) {
+		supervisor->outcome->wait_status = MAX(checkpoint->wait_status, 0);
 		feed(supervisor, INPUT_CHECKPOINT_ENDED, result);
 	}
 }
@@ -367,6 +451,40 @@ static struct deadline exit_step_deadline(const struct supervisor_state *state, 
 							: EXIT_STEP_MS);
 }
 
+static int remove_stop_file(void *app)
+{
+	char path[PATH_MAX];
+
+	return app_remove_stop_file(app, path);
+}
+
+/* Gather what is to be said of the checkpoint, and leave nothing that would stop the rerun. */
+static void conclude_checkpoint(struct supervisor *supervisor)
+{
+	const struct supervisor_state *state = &supervisor->state;
+	struct supervisor_outcome *outcome = supervisor->outcome;
+	struct checkpoint *checkpoint = &supervisor->checkpoint;
+	const struct evict_options *options = checkpoint->options;
+
+	checkpoint_describe_request(checkpoint, outcome->request);
+	checkpoint_describe_evidence(checkpoint, state->result, outcome->evidence);
+	if (state->result > CHECKPOINT_CONFIRMED && !supervisor->restoring)
+		outcome->progressed = checkpoint_has_progressed(
+			checkpoint, exit_step_deadline(state, LATE_KILL_MS));
+	if (state->result != CHECKPOINT_FINISHED && app_cannot_resume(&supervisor->app))
+		(void)text_format(outcome->warning, sizeof(outcome->warning),
+				  "to resume, the application needs the arguments '%s'",
+				  ESCAPED(options->resume_args));
+
+	watcher_stop(&checkpoint->watcher);
+	int rc = options->stop_file ? child_call(remove_stop_file, &supervisor->app,
+						 exit_step_deadline(state, LATE_KILL_MS))
+				    : 0;
+	if (rc < 0)
+		(void)text_format(outcome->warning, sizeof(outcome->warning),
+				  "cannot remove the stop file: %s", strerror(-rc));
+}
+
 static void finish(struct supervisor *supervisor)
 {
 	const struct supervisor_state *state = &supervisor->state;
@@ -374,11 +492,11 @@ static void finish(struct supervisor *supervisor)
 
 	outcome->eviction = state->eviction;
 	outcome->result = state->result;
-	outcome->signalled = supervisor->checkpoint.signalled;
 	if (supervisor_is_evicted(state)) {
 		if (!supervisor->command.ended && state->result >= CHECKPOINT_UNHANDLED)
 			outcome->wait_status = W_EXITCODE(0, SIGKILL);
 		outcome->took_ms = supervisor->now_ms - state->evicted_ms;
+		conclude_checkpoint(supervisor);
 		if (!supervisor->config->caller_kills_descendants)
 			outcome->survivors = proctree_kill(supervisor->spared,
 							   exit_step_deadline(state, LATE_KILL_MS));
@@ -412,20 +530,28 @@ static void spare_existing_children(struct supervisor *supervisor)
 static int start(struct supervisor *supervisor)
 {
 	const struct supervisor_config *config = supervisor->config;
-	const struct evict_options *options = supervisor->options;
-	bool shield =
-		options->shield_term || (options->all_signalled && options->signal != SIGTERM);
-	int rc = proctree_adopt_orphans();
+	const struct evict_options *options = &supervisor->app.options;
+	char path[PATH_MAX];
+	int rc = app_open(&supervisor->app, config->options, config->rank)
+			 ?: proctree_adopt_orphans();
+	if (rc < 0)
+		return rc;
 
-	if (rc == 0 && config->gang)
-		rc = gang_join(&supervisor->gang, config->gang);
+	rc = app_remove_stop_file(&supervisor->app, path);
+	if (rc < 0) {
+		log_error("cannot remove the stop file %s: %s", ESCAPED(path), strerror(-rc));
+		return rc;
+	}
+	rc = config->gang ? gang_join(&supervisor->gang, config->gang) : 0;
 	if (rc < 0)
 		return rc;
 	spare_existing_children(supervisor);
-	rc = command_start(&supervisor->command, config->program, options->command,
-			   &supervisor->saved_signals, shield ? SHIELD_TERM : SHIELD_NONE);
-	supervisor->outcome->start_error = -rc;
-	return supervisor->command.pid != 0 ? 0 : rc;
+	supervisor->outcome->counts_restarts = options->resume_args || options->before_resume;
+	supervisor->restoring = options->before_resume && config->restarts > 0;
+	if (!supervisor->restoring)
+		return start_application(supervisor);
+	return run(supervisor, "/bin/sh",
+		   (char *[]){ "sh", "-c", (char *)options->before_resume, NULL });
 }
 
 int supervise(const struct supervisor_config *config, struct supervisor_outcome *outcome)
@@ -436,7 +562,9 @@ int supervise(const struct supervisor_config *config, struct supervisor_outcome 
 		.options = config->options,
 		.outcome = outcome,
 		.saved_signals.mask = config->mask,
-		.checkpoint = { .options = config->options,
+		.checkpoint = { .app = &supervisor.app,
+				.options = &supervisor.app.options,
+				.wait_status = STATUS_UNKNOWN,
 				.command = &supervisor.command,
 				.saved_signals = &supervisor.saved_signals,
 				.spared = supervisor.spared,
@@ -451,9 +579,23 @@ int supervise(const struct supervisor_config *config, struct supervisor_outcome 
 	*outcome = (struct supervisor_outcome){ 0 };
 	supervisor.signal_fd = signal_fd;
 	int rc = signal_fd < 0 ? signal_fd : start(&supervisor);
-	if (rc < 0)
-		return rc;
-	run_event_loop(&supervisor);
-	finish(&supervisor);
-	return 0;
+	if (rc == 0) {
+		run_event_loop(&supervisor);
+		finish(&supervisor);
+	}
+	app_free(&supervisor.app);
+	return rc;
+}
+
+void supervisor_describe(char *line, size_t size, const struct supervisor_outcome *outcome)
+{
+	(void)text_append(line, size, "%s; save %s after %s", outcome->request,
+			  checkpoint_result_name(outcome->result), DURATION_TEXT(outcome->took_ms));
+	if (outcome->evidence[0])
+		(void)text_append(line, size, " (%s)", outcome->evidence);
+	if (outcome->progressed)
+		(void)text_append(line, size,
+				  "; the attempt has written a checkpoint all the same");
+	if (outcome->warning[0])
+		(void)text_append(line, size, "; %s", outcome->warning);
 }

@@ -14,6 +14,8 @@ struct supervisor_config {
 	int rank;				/* for messages and for %r, or NO_RANK */
 	const struct gang_config *gang;		/* NULL without a gang */
 	const struct parent_supervisor *parent; /* NULL if there is none to signal */
+	const struct scheduler *slurm;		/* NULL unless this one looks out for a cancel */
+	int restarts;				/* earlier attempts */
 	bool caller_kills_descendants;		/* leave them alive after an eviction */
 };
 
@@ -22,8 +24,13 @@ struct supervisor_outcome {
 	int wait_status; /* the command's, or after an eviction the application's */
 	struct eviction eviction; /* its reason is EVICTION_NONE if there was none */
 	enum checkpoint_result result;
-	bool requested; /* the application was asked for a checkpoint */
-	struct signalled_pids signalled;
+	bool requested;	 /* the application was asked for a checkpoint */
+	bool progressed; /* the save was not confirmed, but the attempt leaves a newer checkpoint */
+	bool counts_restarts; /* a rerun of this application differs from its first run */
+	bool cancelled;	      /* Slurm has said so */
+	char request[CHECKPOINT_TEXT_MAX];  /* how the application was asked */
+	char evidence[CHECKPOINT_TEXT_MAX]; /* what the result rests on; may be empty */
+	char warning[CHECKPOINT_TEXT_MAX];  /* why a rerun may not resume; as a rule empty */
 	int64_t took_ms;
 	size_t survivors;      /* descendants that had not yet died of SIGKILL */
 	struct gang_view gang; /* the last view */
@@ -31,9 +38,13 @@ struct supervisor_outcome {
 
 /*
  * Returns once the command has ended, and after an eviction its descendants too. All signals stay
- * blocked. Returns 0, or -errno if supervising could not begin. Logs only the gang's errors.
+ * blocked. Returns 0, or -errno if supervising could not begin. Logs the errors of the gang, the
+ * stop file and --before-resume.
  */
 int supervise(const struct supervisor_config *config, struct supervisor_outcome *outcome);
+
+/* Append to LINE, of SIZE bytes, how the application was asked and what came of that. */
+void supervisor_describe(char *line, size_t size, const struct supervisor_outcome *outcome);
 
 /*
  * The rest is the state machine inside supervise(). It is pure: it is told what happened and when,
@@ -64,6 +75,7 @@ enum supervisor_input_kind {
 	INPUT_COMMAND_ENDED,	/* with the result, which counts if nothing was requested */
 	INPUT_REQUESTED,	/* the checkpoint has been requested */
 	INPUT_CHECKPOINT_ENDED, /* with the result */
+	INPUT_SCRIPT_GOES_ON,	/* the application has finished, and another one may follow */
 	INPUT_MAY_EXIT,		/* the last check of the gang found no eviction */
 	INPUT_RELEASED,		/* there is nobody left to wait for */
 };
@@ -73,6 +85,7 @@ struct supervisor_input {
 	int64_t now_ms;
 	struct eviction eviction;
 	int64_t timeout_ms;
+	bool needs_evidence; /* a command that has ended already may have saved */
 	enum checkpoint_result result;
 };
 

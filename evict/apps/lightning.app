@@ -6,4 +6,3 @@ match-memory = trainer.connectors.signal_connector
 signal = USR1
 checkpoint-file = hpc_ckpt_*.ckpt
 keeps-running
-requeues-itself

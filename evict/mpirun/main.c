@@ -17,6 +17,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "evict/app.h"
 #include "evict/mpirun/slot.h"
 #include "evict/mpirun/trace.h"
 #include "sys/child.h"
@@ -303,6 +304,8 @@ static int report_eviction(struct slot *slot)
 		log_info("%s; exit %d", text, code);
 	else
 		trace_verbose("%s", text);
+	if (reports_for_job(slot))
+		attempts_log(&slot->attempts, &slot->options, &slot->allocation.scheduler, text);
 	if (counts && reports_for_job(slot))
 		attempts_write(&slot->attempts, slot->state.result);
 	return code;
@@ -367,7 +370,7 @@ static int wrapper_main(int argc, char **argv)
 	if (evict_options_parse(&slot.options, PROGRAM_MPIRUN, argc, argv) < 0)
 		code = EXIT_CANNOT_RUN;
 	else if (!evict_options_print_info(&slot.options, PROGRAM_MPIRUN))
-		code = run_wrapper(&slot);
+		code = app_options_are_valid(&slot.options) ? run_wrapper(&slot) : EXIT_CANNOT_RUN;
 	evict_options_free(&slot.options);
 	return code;
 }

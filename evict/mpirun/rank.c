@@ -290,6 +290,7 @@ static int run_program(const struct rank *rank, struct supervisor_outcome *outco
 		.program = executable_to_run(&rank->inputs.executable),
 		.mask = rank->mask,
 		.rank = rank->number,
+		.restarts = rank->inputs.restarts,
 		.caller_kills_descendants = true,
 	};
 

@@ -132,7 +132,8 @@ print(subprocess.call(["tidynode-evict", "sh", "-c", "kill -USR2 $$"]))'
 	send app USR2
 
 	assert_exit app 99 "^tidynode-evict: evicted by SIGUSR2 from pid [0-9]+ on n1; SIGUSR1 to pid \
-$(application_pid app); save confirmed after [0-9ms]+; exit 99$"
+$(application_pid app); save confirmed after [0-9ms]+ \
+\(the application exited with code 0\); exit 99$"
 	assert_equal "$(grep -c ^tidynode-evict app.out)" 1
 }
 

@@ -22,14 +22,14 @@ Test(evict_checkpoint, exit_0_means_saved_only_after_the_request)
 	assert_judged(&options, W_EXITCODE(85, 0), "CCC");
 	assert_judged(&options, W_EXITCODE(3, 0), "nnx");
 	cr_assert_eq(checkpoint_judge_exit(&options, STATUS_UNKNOWN, AFTER_REQUEST),
-		     CHECKPOINT_CONFIRMED);
+		     CHECKPOINT_FAILED);
 }
 
 Test(evict_checkpoint, with_checkpoint_exit_only_that_code_means_saved)
 {
 	struct evict_options options = evict_options_default(PROGRAM_EVICT);
 
-	options.checkpoint_exit = 128 + SIGTERM;
+	options.checkpoint_exit.any = options.checkpoint_exit.has[128 + SIGTERM] = true;
 	assert_judged(&options, W_EXITCODE(0, 0), "fff");
 	assert_judged(&options, W_EXITCODE(0, SIGTERM), "CCC");
 	assert_judged(&options, W_EXITCODE(85, 0), "nnx");

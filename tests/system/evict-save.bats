@@ -1,0 +1,269 @@
+#!/usr/bin/env bats
+# bats file_tags=host
+# How tidynode-evict asks, how it knows of a save, and how it resumes. The applications are small
+# scripts; apps.bats has the real ones.
+
+load lib/common
+load lib/evict
+
+setup_file() {
+	start_machine n1
+}
+
+setup() {
+	enter_work_folder
+}
+
+teardown() {
+	leave_work_folder n1
+}
+
+# program NAME <CODE: a program that runs CODE, a piece of Perl, and then waits. It calls tick(), if
+# CODE defines that, every 20 ms. put(FILE) writes a file, and arguments.out gets its arguments.
+program() {
+	{
+		echo '#!/usr/bin/perl'
+		echo 'sub put { open(my $file, $_[1] // ">", $_[0]) or die; print $file "@ARGV\n"; close $file }'
+		echo 'put("arguments.out", ">>");'
+		cat
+		echo 'open(LOG, ">app.log"); print LOG "started $$\nready\n"; close LOG;'
+		echo 'while (1) { select(undef, undef, undef, 0.02); tick() if defined &tick }'
+	} >"$1"
+	chmod 755 "$1"
+}
+
+# evict [VARIABLE=VALUE]... COMMAND...: start it, and send SIGTERM once its application is ready.
+evict() {
+	launch app "$@"
+	wait_for app ready
+	send app TERM
+}
+
+@test "a known application is recognised below a script, and its file follows its arguments" {
+	program gmx <<<'$SIG{USR1} = sub { exit 1 }; $SIG{TERM} = sub { put("a[1].cpt"); exit 1 };'
+	here mkdir run
+
+	launch app tidynode-evict sh -c 'cd run; ../gmx mdrun -deffnm "a[1]"; touch next-line'
+	wait_until grep -qs ready run/app.log
+	send app TERM
+
+	assert_exit app 85 'gromacs: SIGTERM to pid [0-9]+; save confirmed .*run/a\[1\].cpt was written'
+	assert grep -q "needs the arguments '-cpi'" app.out
+	refute test -e run/next-line
+}
+
+@test "a known application's exit code is no save without its file, nor its file if it is killed" {
+	for case in 'exit 1|code 1; state.* was not written' 'put("state.cpt"); kill KILL, $$|killed by SIGKILL'; do
+		program gmx <<<"\$SIG{TERM} = sub { ${case%|*} };"
+		evict tidynode-evict ./gmx mdrun
+		assert_exit app 85 "save failed .*${case#*|}"
+	done
+}
+
+@test "a rerun gets the arguments to resume with, once, and each attempt a line in the log" {
+	program gmx <<<'$SIG{TERM} = sub { put("state.cpt"); exit 1 };'
+
+	for attempt in '0' '1' '2 -cpi'; do
+		read -r count more <<<"$attempt"
+		evict SLURM_JOB_ID=7 SLURM_RESTART_COUNT="$count" tidynode-evict env ./gmx mdrun ${more:+"$more"}
+		assert_exit app 85 'save confirmed'
+	done
+	here SLURM_JOB_ID=7 SLURM_RESTART_COUNT=3 tidynode-evict true
+
+	assert_equal "$(<arguments.out)" $'mdrun\nmdrun -cpi\nmdrun -cpi'
+	run cat slurm-7.attempts.log
+	assert_line --index 1 --regexp '^[0-9T:+-]+ attempt 2: evicted by .*save confirmed.*exit 85$'
+	assert_line --index 3 --regexp 'attempt 4: the command exited with code 0$'
+}
+
+@test "an option that says how to save turns recognition off, and SIGUSR1 still evicts" {
+	program gmx <<<'$SIG{USR1} = "IGNORE"; $SIG{USR2} = sub { exit 0 };'
+	launch app tidynode-evict --signal USR2 ./gmx mdrun
+	wait_for app ready
+
+	send app USR1
+
+	assert_exit app 85 'n1; SIGUSR2 to pid [0-9]+; save confirmed .*exited with code 0'
+}
+
+@test "a user's description is followed, and an application that goes on is ended" {
+	cat >mine.app <<-'EOF'
+		match = perl*
+		match = train
+		match-library = */libc.so*
+		match-memory = the.trainer.module
+		signal = USR2
+		checkpoint-file = ckpt-*
+		keeps-running
+	EOF
+	program train <<<'$name = join(".", @ARGV); $SIG{USR2} = sub { put("ckpt-1") };'
+
+	evict tidynode-evict --app ./mine.app ./train the trainer module
+
+	assert_exit app 85 'mine: SIGUSR2 to pid [0-9]+; save confirmed .*ckpt-1 was written'
+	refute application_runs app
+}
+
+@test "an application that finishes during the save is not rerun, and its script goes on" {
+	program gmx <<<'$SIG{TERM} = sub { put("state.cpt"); exit 0 };'
+
+	evict tidynode-evict sh -c './gmx mdrun; touch next-line'
+
+	assert_exit app 0 'the work is finished'
+	assert test -e next-line
+}
+
+@test "a command that ends well before anything could be asked is not rerun" {
+	program app <<<'sub tick { exit 0 if -e "end" }'
+	evict tidynode-evict ./app
+	wait_until has_caught_up app
+
+	touch end
+
+	assert_exit app 0 'the work is finished'
+}
+
+@test "each checkpoint pattern needs a new file" {
+	program app <<<'$SIG{USR1} = sub { mkdir "parts"; put($_) for @ARGV; exit 0 };'
+	options=(--checkpoint-file 'state.{a,b}*' --checkpoint-file parts)
+
+	evict tidynode-evict "${options[@]}" ./app state.b7 parts/one
+	assert_exit app 85 'save confirmed'
+	evict tidynode-evict "${options[@]}" ./app state.a8
+	assert_exit app 85 'save failed .*parts was not written'
+}
+
+@test "a stop file asks, is gone when an attempt starts, and is gone afterwards" {
+	program app <<<'exit 9 if -e "STOP"; sub tick { if (-e "STOP") { put("state"); exit 0 } }'
+	here touch STOP
+
+	evict tidynode-evict --stop-file STOP --checkpoint-file state ./app
+
+	assert_exit app 85 'asked by the stop file; save confirmed'
+	refute test -e STOP
+}
+
+@test "a stop file that holds data is kept, and one that cannot be made fails the save" {
+	here sh -c 'seq 1000 >data'
+	run -126 here tidynode-evict --stop-file data true
+	assert_output --partial 'cannot remove the stop file data'
+	assert test -s data
+
+	supervise app --stop-file nowhere/STOP
+	send app TERM
+	assert_exit app 85 'save failed .*cannot make the stop file: No such file'
+}
+
+@test "names come from the input file, and a file tells a finished run from a saved one" {
+	program pw.x <<<'sub tick { return unless unlink "si.EXIT"; put("out/si.xml") if -e "last";
+		put("out/si.save/data-file-schema.xml"); exit 0 }'
+	here mkdir -p out/si.save
+	printf "&control ! prefix='no'\n PREFIX = 'si', outdir=\"out\"\n/\n" >si.in
+
+	evict tidynode-evict sh -c './pw.x <si.in'
+	assert_exit app 85 'qe: asked by the stop file; save confirmed'
+	touch last
+	evict tidynode-evict ./pw.x -in si.in
+	assert_exit app 0 'the work is finished'
+}
+
+@test "a periodic checkpoint counts only if this attempt wrote it" {
+	program app <<<'put("state") if @ARGV;'
+	options=(--periodic --checkpoint-file state --checkpoint-timeout 1s)
+
+	evict tidynode-evict "${options[@]}" ./app write
+	assert_exit app 85 'not asked.*save confirmed .*state was written'
+	evict tidynode-evict "${options[@]}" ./app
+	assert_exit app 85 'save timed out .*state was not written'
+}
+
+@test "a job whose checkpoint files advance is not given up on, although its saves fail" {
+	program app <<<'put("state") if @ARGV; $SIG{USR1} = "IGNORE";'
+	options=(--job walk --max-restarts 1 --checkpoint-file state --checkpoint-timeout 300ms)
+
+	evict tidynode-evict "${options[@]}" ./app write
+	assert_exit app 85 'never handled.*has written a checkpoint all the same'
+	evict tidynode-evict "${options[@]}" ./app
+	assert_exit app 124 'giving up'
+}
+
+@test "a checkpoint is carried out after the save and back before the rerun" {
+	program app <<<'$SIG{USR1} = sub { put("scratch.7"); exit 0 };'
+	options=(--checkpoint-file 'scratch.*' --after-save 'mv scratch.7 kept'
+		--before-resume 'cp kept scratch.7' --resume-args '--from=%f')
+
+	for _ in first second; do
+		evict tidynode-evict "${options[@]}" ./app
+		assert_exit app 85 'save confirmed'
+	done
+	rm kept
+	run -126 here tidynode-evict "${options[@]}" ./app
+
+	assert_output --partial -- '--before-resume exited with code 1, so the command is not run'
+	assert_equal "$(<arguments.out)" $'\n--from=scratch.7'
+}
+
+@test "--after-save is part of the verdict, and of the time to save in" {
+	supervise app --after-save 'exit 3'
+	send app TERM
+	assert_exit app 85 'save failed .*--after-save exited with code 3'
+
+	supervise app --after-save 'sleep 600' --checkpoint-timeout 1s
+	send app TERM
+	assert_exit app 85 'save timed out'
+}
+
+@test "an eviction during --before-resume ends it, and the command never starts" {
+	evict SLURM_JOB_ID=7 SLURM_RESTART_COUNT=1 tidynode-evict \
+		--before-resume 'echo ready >app.log; sleep 600' touch started
+
+	assert_exit app 85 'save never handled'
+	refute test -e started
+}
+
+@test "a bad description, pattern or option is refused before the command starts" {
+	while IFS='|' read -r text options message; do
+		printf '%b' "$text" >my.app
+		read -ra words <<<"${options:---app ./my.app}"
+		run -125 here tidynode-evict "${words[@]}" touch started </dev/null
+		assert_output --partial -- "$message"
+	done <<-'EOF'
+		|--app gromac|'gromac' is not one of gromacs,
+		|--app ./none|cannot read ./none: No such file
+		|--checkpoint-file %{-o|a %{ is not closed
+		|--checkpoint-file a[1|a [ is not closed
+		|--periodic|periodic needs a checkpoint-file
+		|--checkpoint-exit 1,x|is not a list of exit codes
+		|--app gromacs --shield-term|would keep the checkpoint signal
+		||it describes nothing
+		\nsignal = TREM||my.app:2: signal: 'TREM' is not a signal
+		lock-dir = .||'lock-dir' is not a key
+		signal TERM||'signal TERM' is not a key
+		periodic = no||periodic takes no value
+		stop-file||stop-file needs a value
+		signal = INT\nsignal = HUP||signal is given twice
+		signal = INT\0||it is not a text
+	EOF
+	refute test -e started
+	here tidynode-evict --check --app gromacs
+}
+
+@test "a rehearsal finds the signal, the file and the exit code of a program that it does not know" {
+	program app <<<'for (glob "step-*") { open(OLD, $_); <OLD> } open(OUT, ">>log"); $SIG{USR2} = sub {};
+		$SIG{TERM} = sub { print OUT "bye"; put("step-$$.dat"); exit 3 };'
+
+	run here tidynode-evict --rehearse=1s ./app
+
+	assert_success
+	assert_line --partial 'no process handles SIGUSR1'
+	assert_line --partial 'it read what the last run had saved'
+	assert_line --partial "add these options: --signal TERM --checkpoint-file 'step-*.dat' --checkpoint-exit 3"
+}
+
+@test "a rehearsal finds periodic saves, and fails a program that does not read them" {
+	program app <<<'sub tick { put("log", ">>"); put("draft"), rename("draft", "state") if ++$ticks % 15 == 0 }'
+
+	run -1 here tidynode-evict --rehearse=2s ./app
+
+	assert_line --partial 'it saves with --periodic --checkpoint-file state, but seems to start afresh'
+}
