@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "admin/command.h"
+#include "admin/repair.h"
 #include "admin/table.h"
 #include "check/health.h"
 #include "epilog/records.h"
@@ -45,7 +46,8 @@ static char *describe_drain(const struct findings *found, char *line, size_t siz
 		(void)text_format(line, size, "%s %s resumed after: %s", node,
 				  would ? "would be" : "is", drain->reason);
 	else if (drain->action == DRAIN_KEPT)
-		(void)text_format(line, size, "%s has no fault but stays out of service: %s", node,
+		(void)text_format(line, size, "%s %sstays out of service: %s", node,
+				  found->report.standing.count ? "" : "has no fault but ",
 				  drain->detail);
 	return line;
 }
@@ -131,6 +133,7 @@ static void catch_up(struct findings *found, enum trial trial)
 	struct deadline deadline = run->deadline;
 
 	run->deadline = halfway_to(deadline);
+	repair_records(run);
 	found->lost_jobs =
 		records_end_lost(run, trial == DRY_RUN ? RECORDS_COUNT_ONLY : RECORDS_FIX);
 	if (trial == FOR_REAL)
@@ -154,8 +157,12 @@ static void tell_slurm(struct findings *found, struct deadline end)
 	struct run *run = found->run;
 	const struct node *node = run->node;
 	struct drain_outcome *drain = &run->event.drain;
+	bool may_adopt =
+		run_may_destroy(run) && run->config->drain.adopt && drain_may_be_forgotten();
+	enum drain_caller caller =
+		may_adopt && health_all_pass(run) ? DRAIN_FOR_SOUND_NODE : DRAIN_FOR_CHECK;
 	int rc = run_may_destroy(run)
-			 ? drain_publish(run->config, node, DRAIN_FOR_CHECK, end, drain)
+			 ? drain_publish(run->config, node, caller, end, drain)
 			 : drain_preview(run->config, node, &found->report.standing, end, drain);
 
 	if (rc < 0)

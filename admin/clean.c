@@ -7,13 +7,14 @@
 #include <string.h>
 
 #include "admin/command.h"
-#include "admin/history/log_reader.h"
 #include "admin/output.h"
+#include "admin/repair.h"
 #include "cleanup/job_files.h"
 #include "cleanup/presence.h"
 #include "epilog/epilog.h"
 #include "epilog/reaper.h"
 #include "state/ledger.h"
+#include "state/variables.h"
 #include "sys/child.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -74,17 +75,18 @@ static void print_json(const struct item_printer *printer, const struct sweep_it
 static void print_row(const struct item_printer *printer, const struct sweep_item *item)
 {
 	bool goes = item->verdict == SWEEP_REMOVED || item->verdict == SWEEP_TRASHED;
+	const char *why =
+		item->error ? sweep_strerror(item->error) : sweep_verdict_text(item->verdict);
 	char name[PATH_MAX * 4];
 
 	if (!printer->started)
 		(void)dprintf(printer->output_fd, ROW, "WOULD", "KIND", "UID", "ITEM", "", "", "");
-	(void)dprintf(printer->output_fd, ROW, goes ? "go" : "stay", sweep_kind_name(item->kind),
-		      TEXT("%u", item->uid),
-		      item->kind < SWEEP_POSIX_QUEUE
-			      ? TEXT("%d%s", item->id, item->name[0] ? " " : "")
-			      : "",
-		      text_escape(name, sizeof(name), item->name), goes ? "" : ": ",
-		      goes ? "" : sweep_verdict_text(item->verdict));
+	(void)dprintf(
+		printer->output_fd, ROW, goes ? "go" : "stay", sweep_kind_name(item->kind),
+		TEXT("%u", item->uid),
+		item->kind < SWEEP_POSIX_QUEUE ? TEXT("%d%s", item->id, item->name[0] ? " " : "")
+					       : "",
+		text_escape(name, sizeof(name), item->name), goes ? "" : ": ", goes ? "" : why);
 }
 
 static void print_item(const struct sweep_item *item, void *data)
@@ -166,7 +168,13 @@ static void clean_job(const struct cleaning *cleaning, struct run *run, struct j
 		return;
 	}
 	if (!cleaning->printer) {
+		auto_strings struct strings variables = { 0 };
+		struct owed owed = { .kind = OWED_JOB, .job = *job };
+
+		if (variables_load(OWED_NAME(&owed), &variables) == 0)
+			run->variables = variables.items;
 		epilog_run(run, job);
+		run->variables = NULL;
 		return;
 	}
 
@@ -246,42 +254,6 @@ static bool find_in_records(uint32_t id, struct job *job)
 	return job->id != 0;
 }
 
-/* The uid in the last event of FILE that passes FILTER and has one, or -1. */
-static json_int_t find_uid(const struct log_file *file, const struct log_filter *filter)
-{
-	auto_log_reader struct log_reader reader = { 0 };
-	json_t *event = NULL;
-	json_int_t uid = -1;
-
-	if (log_reader_open(&reader, file) < 0)
-		return -1;
-	while (log_reader_next(&reader, filter, &event) > 0) {
-		(void)json_unpack(event, "{sI}", "uid", &uid);
-		json_decref(event);
-	}
-	return uid;
-}
-
-/* The same from the event log, which remembers only the job's owner. */
-static bool find_in_events(uint32_t id, struct job *job)
-{
-	struct log_filter filter = { .job_id = id };
-	auto_log_files struct log_files logs = { 0 };
-	json_int_t uid = -1;
-
-	log_filter_prepare(&filter);
-	(void)log_files_open(&logs, STATE_LOGS, 0);
-	for (size_t newer = logs.count; newer > 0 && uid < 0; newer--)
-		uid = find_uid(&logs.items[newer - 1], &filter);
-	if (uid < 0 || uid > JOB_UID_LIMIT)
-		return false;
-
-	*job = (struct job){
-		.id = id, .generation = job_next_generation(), .restarts = -1, .uid = (uid_t)uid
-	};
-	return true;
-}
-
 static void name_owner(struct job *job)
 {
 	const struct passwd *entry = job->user[0] ? NULL : getpwuid(job->uid);
@@ -308,7 +280,7 @@ static enum command_exit read_subject(const struct invocation *invocation, struc
 		log_error("only root can clean, or see what would be cleaned");
 		return COMMAND_FAILED;
 	}
-	if (by_job && !find_in_records(id, subject) && !find_in_events(id, subject)) {
+	if (by_job && !find_in_records(id, subject) && !repair_find_job_in_events(id, subject)) {
 		log_error("job %" PRIu32
 			  " is not on record here, so its owner is unknown; try --user",
 			  id);

@@ -14,6 +14,8 @@
 #include "sys/scope.h"
 #include "sys/units.h"
 
+#define REPAIR_HINT "; tidynode check repairs it"
+
 enum {
 	TRASH_LIMIT_MS = 1000
 };
@@ -53,15 +55,22 @@ static void add_user(json_t *entry, const struct job *job)
 		(void)json_object_set_new(entry, "user", json_string(ESCAPED(job->user)));
 }
 
-static void add_recorded_user(json_t *entry, uint32_t id)
+static void add_recorded_user(const struct document *document, json_t *entry, uint32_t id)
 {
 	auto_ledger struct ledger ledger = { 0 };
 	struct job job;
 
 	(void)ledger_list(&ledger, id);
-	for (size_t i = 0; i < ledger.count && !json_object_get(entry, "user"); i++)
-		if (ledger_read(&ledger.names[i], &job))
-			add_user(entry, &job);
+	for (size_t i = 0; i < ledger.count; i++) {
+		if (!ledger_read(&ledger.names[i], &job))
+			continue;
+		add_user(entry, &job);
+		if (job.damaged)
+			add_problem(
+				document,
+				TEXT("the record of job %u is damaged, and goes when the job ends",
+				     id));
+	}
 }
 
 static void add_job(const struct document *document, const struct job_status *status)
@@ -72,7 +81,7 @@ static void add_job(const struct document *document, const struct job_status *st
 
 	if (status->id) {
 		(void)json_object_set_new(entry, "job", json_integer(status->id));
-		add_recorded_user(entry, status->id);
+		add_recorded_user(document, entry, status->id);
 	}
 	if (status->sluid[0])
 		(void)json_object_set_new(entry, "sluid", json_string(ESCAPED(status->sluid)));
@@ -129,6 +138,10 @@ static void add_all_owed(const struct document *document)
 		int rc = owed_read(names.items[i], &owed);
 		if (rc == 0)
 			add_owed(document, &owed);
+		else if (record_is_damaged(rc))
+			add_problem(document,
+				    TEXT("the record %s of an owed cleanup is damaged" REPAIR_HINT,
+					 ESCAPED(names.items[i])));
 		else if (rc != -ENOENT && first_error == 0)
 			first_error = rc;
 	}
@@ -175,7 +188,8 @@ static void add_trashes(const struct document *document)
 {
 	auto_strings struct strings paths = { 0 };
 
-	(void)trash_list_remembered(&paths);
+	if (trash_list_remembered(&paths) == -EBADMSG)
+		add_problem(document, "the record of a trash is damaged" REPAIR_HINT);
 	for (size_t i = 0; i < paths.count; i++) {
 		const char *path = ESCAPED(paths.items[i]);
 		int entries = count_trash(paths.items[i], deadline_in(TRASH_LIMIT_MS));
@@ -205,6 +219,10 @@ static json_t *make_document(const struct run *run)
 			    TEXT("invalid configuration: %s", settings->config_error.text));
 	add_jobs(&document, run);
 	add_faults(&document);
+	if (drain_is_forgotten())
+		add_problem(
+			&document,
+			"the node bears an old drain of tidynode's that is not on record here; resume it by hand, or set drain { adopt = yes }");
 	add_all_owed(&document);
 	add_trashes(&document);
 
@@ -252,7 +270,7 @@ static void add_fault_row(struct table *table, const json_t *fault)
 {
 	int64_t age_s = time(NULL) - json_integer_value(json_object_get(fault, "since"));
 
-	table_cell(table, COLOUR_NONE, "%s", DURATION_TEXT(age_s * 1000));
+	table_cell(table, COLOUR_NONE, "%s", DURATION_TEXT(age_s < 0 ? 0 : age_s * 1000));
 	table_cell(table, COLOUR_BAD, "%s", json_string_value(json_object_get(fault, "text")));
 }
 

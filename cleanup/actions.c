@@ -5,16 +5,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cleanup/destroy.h"
+#include "slurm/hostlist.h"
+#include "state/lock.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/units.h"
 
-#define ACTION_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define ACTION_CAUSE(name) TEXT("action.%s", (name))
+
+enum {
+	NOTE_WAIT_MS = 1000
+};
 
 /* Add "NAME=VALUE" to ENVIRONMENT, unless it has that name already. Returns 0 or -ENOMEM. */
 static int add_entry(struct strings *environment, const char *entry)
@@ -28,8 +34,9 @@ static int add_entry(struct strings *environment, const char *entry)
 }
 
 static int make_environment(struct strings *environment, const struct run *run,
-			    const struct job *job)
+			    const struct owed *owed)
 {
+	const struct job *job = &owed->job;
 	const char *const ours[][2] = {
 		{ "SLURM_JOB_ID", TEXT("%" PRIu32, job->id) },
 		{ "SLURM_JOB_UID", TEXT("%u", job->uid) },
@@ -40,10 +47,13 @@ static int make_environment(struct strings *environment, const struct run *run,
 		{ "TIDYNODE_SCRATCH", job->scratch[0] ? job->scratch : NULL },
 	};
 	char entry[PATH_MAX + TEXT_MAX];
-	int rc = add_entry(environment, "PATH=" ACTION_PATH);
+	int rc = add_entry(environment, "PATH=" CONFIG_PROGRAM_PATH);
 
-	/* Only a hook has Slurm's variables for the job. Anyone else has just its record. */
-	for (char **variable = environ; rc == 0 && run_is_hook(run) && *variable; variable++)
+	/* The variables may be the other hook's, as when a job's Epilog never ran. */
+	if (rc == 0)
+		rc = add_entry(environment, owed->before ? "SLURM_SCRIPT_CONTEXT=prolog_slurmd"
+							 : "SLURM_SCRIPT_CONTEXT=epilog_slurmd");
+	for (char *const *variable = run->variables; rc == 0 && variable && *variable; variable++)
 		rc = add_entry(environment, *variable);
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(ours); i++)
 		if (ours[i][1] &&
@@ -53,15 +63,15 @@ static int make_environment(struct strings *environment, const struct run *run,
 }
 
 /* Returns as child_run_program() does. */
-static int execute(const struct run *run, const struct config_action *action, const struct job *job,
-		   char output[static TEXT_MAX])
+static int execute(const struct run *run, const struct config_action *action,
+		   const struct owed *owed, char output[static TEXT_MAX])
 {
 	auto_strings struct strings environment = { 0 };
 	struct deadline deadline = deadline_earlier(run->deadline, deadline_in(action->timeout_ms));
 
 	if (deadline_passed(deadline))
 		return -ETIMEDOUT;
-	return make_environment(&environment, run, job)
+	return make_environment(&environment, run, owed)
 		       ?: destroy_run_action(run->mode, action->run.items, environment.items,
 					     deadline, output, TEXT_MAX);
 }
@@ -87,39 +97,91 @@ static void describe_failure(const struct config_action *action, const struct ow
 		(void)text_append(text, TEXT_MAX, ": %.160s", ESCAPED(first_line));
 }
 
-static void drop_failure(const struct run *run, const struct owed *owed)
+/* Whether two tries of an action are about the same thing: the same moment, and job or user. */
+static bool is_same_try(const struct owed *one, const struct owed *other, enum config_scope scope)
 {
-	run_clear_fault(run, ACTION_CAUSE(owed->action));
+	if (one->before != other->before)
+		return false;
+	if (scope == CONFIG_SCOPE_JOB)
+		return one->job.id == other->job.id && one->job.generation == other->job.generation;
+	return scope != CONFIG_SCOPE_USER || one->job.uid == other->job.uid;
+}
+
+/*
+ * An action that failed for one job has not been put right by working for another. So each job's
+ * failure is stored under a number of its own. This gives OWED the number of its earlier failure,
+ * or else a free one, and returns how many failures of the action there are besides.
+ */
+static unsigned int number_try(struct owed *owed, enum config_scope scope)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed other;
+	unsigned int others = 0;
+	unsigned int next = 0;
+	bool found = false;
+
+	owed->copy = 0;
+	const char *prefix = OWED_NAME(owed);
+	(void)owed_list(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		if (!text_after(names.items[i], prefix) || owed_read(names.items[i], &other) < 0)
+			continue;
+		if (!found && is_same_try(owed, &other, scope)) {
+			owed->copy = other.copy;
+			found = true;
+		} else {
+			next = MAX(next, other.copy + 1);
+			others++;
+		}
+	}
+	if (!found)
+		owed->copy = next;
+	return others;
+}
+
+/* Store what came of a try: FAILURE is its text, or NULL. */
+static void note_try(struct run *run, struct owed *owed, const struct config_action *action,
+		     const char *failure)
+{
+	const char *cause = ACTION_CAUSE(owed->action);
+
+	/* Hooks that end together must not take the same number, or clear each other's fault. */
+	auto_close int lock = lock_take("actions", LOCK_EXCLUSIVE, deadline_in(NOTE_WAIT_MS));
+	unsigned int others = number_try(owed, action_scope_of(run->config, owed));
+
+	if (failure) {
+		(void)run_store_owed(run, owed, failure);
+		run_set_fault(run, cause, failure);
+		if (!action->resume)
+			(void)fault_hold(cause);
+		return;
+	}
+	if (others == 0)
+		run_clear_fault(run, cause);
 	run_drop_owed(run, owed);
 }
 
-static enum work_result run_action(struct run *run, const struct config_action *action,
-				   struct owed *owed)
+/* Run ACTION if it is for this node. On WORK_FAILED the caller stores FAILURE. */
+static enum work_result try_action(struct run *run, const struct config_action *action,
+				   const struct owed *owed, char failure[static TEXT_MAX])
 {
 	char output[TEXT_MAX] = "";
-	char text[TEXT_MAX];
 
-	int status = node_in_hostlist(run->node, action->nodes, run->deadline);
+	int status = hostlist_holds(action->nodes, run->node->name);
 	if (status > 0) {
 		event_add_action(&run->event, action->head.title);
-		status = execute(run, action, &owed->job, output);
+		status = execute(run, action, owed, output);
 	}
+	if (status == 0)
+		return WORK_DONE;
 	if (status < 0 && deadline_passed(run->deadline))
 		return WORK_OUT_OF_TIME;
-	if (status == 0) {
-		drop_failure(run, owed);
-		return WORK_DONE;
-	}
 
-	describe_failure(action, owed, status, output, text);
-	if (action->on_failure == CONFIG_FAILURE_WARN || !run_may_destroy(run)) {
-		event_add_problem(&run->event, "%s", text);
-		drop_failure(run, owed);
-		return WORK_DONE;
-	}
-	(void)run_store_owed(run, owed, text);
-	run_set_fault(run, ACTION_CAUSE(owed->action), text);
-	return WORK_FAILED;
+	describe_failure(action, owed, status, output, failure);
+	if (action->on_failure != CONFIG_FAILURE_WARN && run_may_destroy(run))
+		return WORK_FAILED;
+	event_add_problem(&run->event, "%s", failure);
+	return WORK_DONE;
 }
 
 bool actions_exist(const struct config *config, enum config_scope scope)
@@ -142,7 +204,11 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 				     .job = *job,
 				     .before = moment == ACTION_BEFORE };
 		(void)text_copy(owed.action, sizeof(owed.action), action->head.title);
-		enum work_result result = run_action(run, action, &owed);
+		char failure[TEXT_MAX];
+		enum work_result result = try_action(run, action, &owed, failure);
+		if (result == WORK_FAILED ||
+		    (result == WORK_DONE && fault_is_known(ACTION_CAUSE(owed.action))))
+			note_try(run, &owed, action, result == WORK_FAILED ? failure : NULL);
 		if (result == WORK_OUT_OF_TIME ||
 		    (result == WORK_FAILED && moment == ACTION_BEFORE))
 			return result;
@@ -170,8 +236,14 @@ enum config_scope action_scope_of(const struct config *config, const struct owed
 
 void action_retry(struct run *run, struct owed *owed)
 {
-	if (action_scope_of(run->config, owed))
-		(void)run_action(run, find(run->config, owed), owed);
-	else
-		drop_failure(run, owed);
+	const struct config_action *action = find(run->config, owed);
+	enum config_scope scope = action_scope_of(run->config, owed);
+	char failure[TEXT_MAX];
+
+	enum work_result result = scope ? try_action(run, action, owed, failure) : WORK_DONE;
+	/* Its job is gone, so what it has just set up is undone as it would be after a job. */
+	if (scope && owed->before && actions_run(run, ACTION_AFTER, scope, &owed->job) != WORK_DONE)
+		return;
+	if (result != WORK_OUT_OF_TIME)
+		note_try(run, owed, action, result == WORK_FAILED ? failure : NULL);
 }

@@ -21,5 +21,6 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 /* The scope of the action that OWED is for, or 0 if the configuration no longer has it. */
 enum config_scope action_scope_of(const struct config *config, const struct owed *owed);
 
-/* Try that action again. One that is no longer configured counts as done. */
+/* Try that action again, and if it comes before a job, run those after it too. One that is no
+ * longer configured counts as done. */
 void action_retry(struct run *run, struct owed *owed);

@@ -245,7 +245,7 @@ static bool is_frozen(const char *freezer, const char *group)
 	       file_read(AT_FDCWD, path, state, sizeof(state)) > 0 && !text_after(state, "THAWED");
 }
 
-void cgroup_release_frozen(enum sweep_mode mode, int proc_fd, pid_t pid)
+void cgroup_release_frozen(enum sweep_mode mode, const char *freezer, int proc_fd, pid_t pid)
 {
 	static const char label[] = "freezer:";
 	auto_free char *text = NULL;
@@ -253,10 +253,8 @@ void cgroup_release_frozen(enum sweep_mode mode, int proc_fd, pid_t pid)
 	if (!group)
 		return;
 
-	auto_cgroup_mounts struct cgroup_mounts mounts = { 0 };
 	group += strlen(label);
 	group[strcspn(group, "\n")] = '\0';
-	if (cgroup_mounts_list(&mounts) == 0 && mounts.freezer[0] &&
-	    is_frozen(mounts.freezer, group))
-		(void)destroy_thaw_process(mode, mounts.freezer, pid);
+	if (is_frozen(freezer, group))
+		(void)destroy_thaw_process(mode, freezer, pid);
 }

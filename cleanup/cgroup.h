@@ -59,5 +59,8 @@ void cgroup_job_thaw(enum sweep_mode mode, const struct cgroup_job *job);
 /* Remove the empty groups of JOB from every hierarchy. */
 void cgroup_job_remove(enum sweep_mode mode, const struct cgroup_job *job);
 
-/* If the v1 freezer holds process PID, take it out, so that it can die while the rest sleep on. */
-void cgroup_release_frozen(enum sweep_mode mode, int proc_fd, pid_t pid);
+/*
+ * If the v1 freezer, which is mounted on FREEZER, holds process PID, take it out, so that it can
+ * die while the rest sleep on.
+ */
+void cgroup_release_frozen(enum sweep_mode mode, const char *freezer, int proc_fd, pid_t pid);

@@ -302,18 +302,35 @@ void exempt_look_up(const struct run *run, const struct job *job, struct account
 
 /* Protected processes. Results are an enum protection or -errno. */
 
+/* The result for a process in a container, which depends on whether HTCondor has a job here. */
+static int protection_of_container(void)
+{
+	auto_pids struct pids pids = { 0 };
+	struct proc_status status;
+	int rc = proc_list(&pids);
+
+	for (size_t i = 0; i < pids.count; i++) {
+		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
+		if (proc_fd >= 0 && strcmp(status.name, "condor_starter") == 0)
+			return PROTECTED_BY_CONDOR;
+	}
+	return rc ?: UNPROTECTED;
+}
+
 static int ask_ancestors(const struct config *config, const struct proc_status *process)
 {
 	struct proc_status ancestor = *process;
-	enum protection protection = UNPROTECTED;
+	int protection = UNPROTECTED;
 
 	for (int depth = 0; !protection && depth < MAX_ANCESTORS && ancestor.parent > 1; depth++) {
 		auto_close int proc_fd = proc_open_status(ancestor.parent, &ancestor);
 		if (proc_fd < 0)
 			return proc_fd;
-		protection = rules_protection_by_ancestor(config, process, &ancestor);
+		protection = (int)rules_protection_by_ancestor(config, process, &ancestor);
+		if (!protection && process->uid != 0 && rules_is_container_shim(&ancestor))
+			protection = protection_of_container();
 	}
-	return (int)protection;
+	return protection;
 }
 
 /* An ancestor that exits meanwhile has left its children to another, so the search starts again. */

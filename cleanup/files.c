@@ -16,7 +16,7 @@ struct folder {
 	const struct config_sweep *config;
 	struct sweep *sweep;
 	struct file_rule rule;
-	struct strings keep; /* the folder's globs, then names of our own, then NULL */
+	struct strings kept_scratch; /* globs, and then NULL */
 	int result;
 };
 
@@ -36,7 +36,7 @@ static int keep_scratch(struct folder *folder, const struct job *job)
 
 	for (const char *name = strrchr(below, '/') + 1; *name; name++)
 		(void)text_append(glob, sizeof(glob), "\\%c", *name);
-	return strings_add(&folder->keep, glob);
+	return strings_add(&folder->kept_scratch, glob);
 }
 
 static int keep_all_kept_scratch(struct folder *folder)
@@ -57,18 +57,17 @@ static int prepare(const struct run *run, struct folder *folder)
 	const struct config_sweep *config = folder->config;
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < config->keep.count; i++)
-		rc = strings_add(&folder->keep, config->keep.items[i]);
-	if (rc == 0 && run->config->scratch.max_keep_ms > 0)
+	if (run->config->scratch.max_keep_ms > 0)
 		rc = keep_all_kept_scratch(folder);
 	/* After a dry run of the job scope, scratch is still there and must not be counted twice.
 	 */
 	if (rc == 0 && run->cleaned && !run_may_destroy(run))
 		rc = keep_scratch(folder, run->cleaned);
 	if (rc == 0)
-		rc = strings_add(&folder->keep, NULL);
+		rc = strings_add(&folder->kept_scratch, NULL);
 
-	folder->rule.keep = folder->keep.items;
+	folder->rule.keep = config->keep.items;
+	folder->rule.kept_scratch = folder->kept_scratch.items;
 	folder->rule.keep_folders = !config->directories;
 	folder->rule.max_age_s = config->max_age_ms / 1000;
 	return rc;
@@ -137,7 +136,7 @@ int files_sweep(const struct run *run, struct sweep *sweep, const struct file_ru
 	sweep_all(&queue);
 
 	for (size_t index = 0; index < queue.count; index++) {
-		strings_free(&queue.folders[index].keep);
+		strings_free(&queue.folders[index].kept_scratch);
 		if (first_error == 0)
 			first_error = queue.folders[index].result;
 	}

@@ -200,7 +200,7 @@ static int detach_users_mounts(struct parent_walk *walk, const struct safe_dir *
 	int rc = 0;
 
 	walk->users_own |= is_named_after_user(walk->folder, name);
-	while (rc == 0 && walk->users_own && mount_is_users(dir->fd, name))
+	while (rc == 0 && walk->users_own && mount_owner(dir->fd, name) != 0)
 		rc = destroy_mount(walk->mode, dir->fd, name);
 	return rc == DESTROY_SKIPPED ? -EXDEV : rc;
 }

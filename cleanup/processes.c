@@ -8,6 +8,7 @@
 
 #include "cleanup/destroy.h"
 #include "cleanup/exempt.h"
+#include "slurm/cgroup_mounts.h"
 #include "sys/scope.h"
 
 enum {
@@ -46,6 +47,7 @@ struct kill_loop {
 	int last_found_fd;    /* the last process that the latest scan found alive, or -1 */
 	bool any_awake;	      /* of those that it found */
 	int first_error;
+	struct cgroup_mounts mounts; /* listed once a process has outlived a SIGKILL */
 };
 
 struct process {
@@ -242,10 +244,14 @@ static int send_signal(struct kill_loop *loop, const struct process *process)
 		return 0;
 
 	/* It has had SIGKILL before, and is still here. */
-	if (loop->is_last_scan)
+	if (loop->is_last_scan) {
 		note_survivor(loop, process);
-	else
-		cgroup_release_frozen(mode, live_fd(process), process->pid);
+		return 0;
+	}
+	if (loop->mounts.count == 0)
+		(void)cgroup_mounts_list(&loop->mounts);
+	if (loop->mounts.freezer[0])
+		cgroup_release_frozen(mode, loop->mounts.freezer, live_fd(process), process->pid);
 	return 0;
 }
 
@@ -419,6 +425,7 @@ static int terminate_and_kill(struct kill_loop *loop, struct kill_waits waits)
 		if (rc > 0)
 			rc = kill_all(loop, waits.kill_wait_ms);
 		close_fdp(&loop->last_found_fd);
+		cgroup_mounts_free(&loop->mounts);
 		free(loop->flags);
 	}
 	/* Some are left and none is a survivor, so something keeps starting more. */

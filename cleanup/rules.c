@@ -232,6 +232,18 @@ enum protection rules_protection_by_ancestor(const struct config *config,
 	return UNPROTECTED;
 }
 
+/*
+ * HTCondor has Docker start its container jobs, so those have no condor_starter above them. While
+ * any condor_starter runs on the node, whatever is below such a shim counts as HTCondor's job.
+ */
+bool rules_is_container_shim(const struct proc_status *ancestor)
+{
+	/* The kernel cuts a name to 15 characters. */
+	static const char *const shims[] = { "containerd-shim", "docker-containe", "conmon" };
+
+	return ancestor->uid == 0 && text_index(shims, ARRAY_SIZE(shims), ancestor->name) >= 0;
+}
+
 enum protection rules_protection_by_cgroups(const struct config *config, char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));) {
@@ -309,9 +321,9 @@ bool rules_ipc_may_go(const struct uid_set *user, uid_t owner, uid_t creator)
  * configured folder at which it starts, and removes a folder only once that is empty.
  */
 
-static bool matches_keep(const struct file_rule *rule, const char *name)
+static bool matches(char *const *globs, const char *name)
 {
-	for (char *const *glob = rule->keep; glob && *glob; glob++)
+	for (char *const *glob = globs; glob && *glob; glob++)
 		if (fnmatch(*glob, name, 0) == 0)
 			return true;
 	return false;
@@ -334,7 +346,7 @@ static enum sweep_verdict judge_by_owner(const struct file_rule *rule,
 {
 	bool owned = uid_set_has(rule->uids, file->uid);
 
-	if ((owned || S_ISDIR(file->mode)) && matches_keep(rule, file->name))
+	if ((owned || S_ISDIR(file->mode)) && matches(rule->keep, file->name))
 		return SWEEP_KEEP_GLOB;
 	return owned ? SWEEP_REMOVED : judge_anothers(file);
 }
@@ -383,7 +395,10 @@ enum sweep_verdict rules_judge_file(const struct file_rule *rule, const struct f
 {
 	enum sweep_verdict verdict;
 
-	if (rule->kind == FILES_BY_OWNER)
+	/* Scratch that a job has asked to keep may lie in a swept folder. */
+	if (S_ISDIR(file->mode) && matches(rule->kept_scratch, file->name))
+		verdict = SWEEP_KEEP_GLOB;
+	else if (rule->kind == FILES_BY_OWNER)
 		verdict = judge_by_owner(rule, file);
 	else if (rule->kind == FILES_BY_AGE)
 		verdict = judge_by_age(rule, file);
@@ -402,11 +417,24 @@ bool rules_enter_folder(enum sweep_verdict verdict)
 }
 
 /*
- * A mount in a job's own folder is detached, and the files on it are left whole. A mount in a swept
- * folder stays. If a job's folder is /scratch/alice/job_7, a FUSE mount of a user's on
- * /scratch/alice is detached too, since it hides that folder.
+ * While other users have jobs here, one of them may be using a file or folder that its owner has
+ * left open to them. If it is locked, with flock() or fcntl(), it stays and the sweep is owed.
  */
-bool rules_mount_may_go(const struct file_rule *rule)
+bool rules_lock_matters(const struct file_rule *rule, const struct file_facts *file)
 {
+	return rule->others_have_jobs && file->path_is_open && (file->mode & (S_IRWXG | S_IRWXO)) &&
+	       (S_ISREG(file->mode) || S_ISDIR(file->mode)) && uid_set_has(rule->uids, file->uid);
+}
+
+/*
+ * When a mount is detached, the files on it are left whole. Any mount in a job's own folder is. So
+ * is a FUSE mount of a user's that hides such a folder, as one on /scratch/alice hides
+ * /scratch/alice/job_7. In a swept folder only the user's own FUSE mounts are, with their files:
+ * their processes have been killed by then, so these mounts are dead.
+ */
+bool rules_mount_may_go(const struct file_rule *rule, const char *name, uid_t owner)
+{
+	if (rule->kind == FILES_BY_OWNER)
+		return owner != 0 && uid_set_has(rule->uids, owner) && !matches(rule->keep, name);
 	return rule->kind == FILES_ALL;
 }

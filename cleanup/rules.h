@@ -146,6 +146,9 @@ enum protection rules_protection_by_ancestor(const struct config *config,
 					     const struct proc_status *process,
 					     const struct proc_status *ancestor);
 
+/* Whether ANCESTOR is the parent that Docker or Podman, run by root, gives a container. */
+bool rules_is_container_shim(const struct proc_status *ancestor);
+
 /* TEXT is that of /proc/PID/cgroup, and is overwritten. */
 enum protection rules_protection_by_cgroups(const struct config *config, char *text);
 
@@ -195,13 +198,16 @@ struct file_rule {
 	const struct uid_set *uids;
 	bool keep_folders;
 	char *const *keep; /* by owner: globs for names that stay, ending with NULL; or NULL */
-	int64_t now_s;	   /* by age */
+	char *const *kept_scratch; /* the same for scratch folders, which stay by age too */
+	bool others_have_jobs;	   /* on this node, now */
+	int64_t now_s;		   /* by age */
 	int64_t max_age_s;
 };
 
 struct file_facts {
 	const char *name;
 	bool at_top;
+	bool path_is_open; /* each folder above it lets in its group or others */
 	mode_t mode;
 	uid_t uid;
 	int64_t accessed_s;
@@ -216,7 +222,11 @@ enum sweep_verdict rules_judge_file(const struct file_rule *rule, const struct f
 /* Whether to look into a folder that got VERDICT. */
 bool rules_enter_folder(enum sweep_verdict verdict);
 
-bool rules_mount_may_go(const struct file_rule *rule);
+/* Whether an entry that may go, or a folder that is entered, must be found unlocked first. */
+bool rules_lock_matters(const struct file_rule *rule, const struct file_facts *file);
+
+/* OWNER is the user who made a FUSE mount, and root for any other kind. */
+bool rules_mount_may_go(const struct file_rule *rule, const char *name, uid_t owner);
 
 /* Who may own the folder of a job of UID's. PARENT_TRUSTED is as in sys/safe_dir.h. */
 struct uid_set rules_job_dir_owners(uid_t uid, bool parent_trusted);

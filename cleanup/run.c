@@ -5,6 +5,7 @@
 
 #include "drain/fault.h"
 #include "report/metrics.h"
+#include "state/variables.h"
 #include "sys/child.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -98,13 +99,26 @@ void run_drain_if_new_fault(struct run *run)
 		event_add_problem(&run->event, "cannot drain the node: %s", outcome->detail);
 }
 
+/* The mode in a configuration that could not be read may well be enforce. */
+static bool stores_owed(const struct run *run)
+{
+	return run_is_enforcing(run) || !run->settings->config_valid;
+}
+
+void run_store_variables(const struct run *run, const struct owed *owed)
+{
+	/* Only an action reads them. */
+	if (stores_owed(run) && run->variables && run->config->action_count > 0)
+		(void)variables_store(OWED_NAME(owed), run->variables);
+}
+
 int run_store_owed(struct run *run, struct owed *owed, const char *why)
 {
-	/* The mode in a configuration that could not be read may well be enforce. */
-	if (!run_is_enforcing(run) && run->settings->config_valid)
+	if (!stores_owed(run))
 		return 0;
 
 	(void)text_copy(owed->why, sizeof(owed->why), why);
+	run_store_variables(run, owed);
 	int rc = owed_put(owed);
 	if (rc < 0)
 		event_add_problem(&run->event, "cannot record what is owed in %s: %s",

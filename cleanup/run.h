@@ -70,8 +70,9 @@ bool run_has_scope(const struct run *run, enum config_scope scope);
 void run_set_fault(struct run *run, const char *cause, const char *text);
 void run_clear_fault(const struct run *run, const char *cause);
 
-/* Store OWED with the reason WHY, which is also done while the configuration is invalid. */
+/* Store OWED with the reason WHY and the run's variables, also if the configuration is invalid. */
 int run_store_owed(struct run *run, struct owed *owed, const char *why);
+void run_store_variables(const struct run *run, const struct owed *owed);
 void run_drop_owed(const struct run *run, const struct owed *owed);
 
 /* A hook clears a flag in report mode too, since its Prolog has set it. */

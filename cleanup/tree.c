@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -51,6 +52,7 @@ struct dir_node {
 	_Atomic unsigned references; /* one for each reader, and each node in it */
 	_Atomic bool occupied;	     /* something in it stays */
 	bool entered;
+	bool is_open; /* it and each folder above it let in their group or others */
 	char name[];
 };
 
@@ -123,6 +125,7 @@ static struct file_facts describe(const struct dir_node *parent, const char *nam
 	return (struct file_facts){
 		.name = name,
 		.at_top = parent->depth == 0,
+		.path_is_open = parent->is_open,
 		.mode = stat->stx_mode,
 		.uid = stat->stx_uid,
 		.accessed_s = stat->stx_atime.tv_sec,
@@ -133,14 +136,33 @@ static struct file_facts describe(const struct dir_node *parent, const char *nam
 }
 
 /*
+ * Returns SWEEP_LOCKED_ERROR if a process has a lock or a lease on the entry NAME, or else 0 or
+ * -errno. /proc/locks would not do: in a container it leaves out a lock whose taker has exited.
+ */
+static int test_lock(int dir_fd, const char *name)
+{
+	struct flock range = { .l_type = F_WRLCK };
+	auto_close int fd =
+		openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == EWOULDBLOCK ? SWEEP_LOCKED_ERROR : -errno;
+	if ((fcntl(fd, F_GETLK, &range) == 0 && range.l_type != F_UNLCK) ||
+	    (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
+		return SWEEP_LOCKED_ERROR;
+	return 0;
+}
+
+/*
  * Deal with a mount at NAME. Returns whether it is gone, so that what it covered can be swept.
  * A dry run cannot look under it, and counts an empty mount point of the given KIND.
  */
 static bool clear_mount(struct walk *walk, struct dir_node *parent, const char *name,
 			enum sweep_kind kind)
 {
-	int rc = rules_mount_may_go(walk->rule) ? destroy_mount(walk->sweep->mode, parent->fd, name)
-						: -EBUSY;
+	int rc = rules_mount_may_go(walk->rule, name, mount_owner(parent->fd, name))
+			 ? destroy_mount(walk->sweep->mode, parent->fd, name)
+			 : -EBUSY;
 
 	note(walk, parent,
 	     (struct sweep_item){ SWEEP_MOUNT, rc < 0 ? SWEEP_MOUNTED : SWEEP_REMOVED,
@@ -165,7 +187,9 @@ static bool sweep_file(struct walk *walk, struct dir_node *parent, const char *n
 		item.verdict = rules_judge_file(walk->rule, &facts);
 		item.uid = stat.stx_uid;
 		item.bytes = stat.stx_blocks * BLOCK_BYTES;
-		if (item.verdict == SWEEP_REMOVED)
+		if (item.verdict == SWEEP_REMOVED && rules_lock_matters(walk->rule, &facts))
+			item.error = test_lock(parent->fd, name);
+		if (item.verdict == SWEEP_REMOVED && item.error == 0)
 			item.error = destroy_file(walk->sweep->mode, parent->fd, name);
 	}
 	/* Before Linux 5.8, and on a user's FUSE, a mount shows only as an error. */
@@ -208,6 +232,7 @@ static struct dir_node *node_of_root(struct walk *walk, int fd)
 	if (!root)
 		return NULL;
 
+	root->is_open = true;
 	root->fd = mount_open_within(fd, ".");
 	if (root->fd < 0) {
 		fail_folder(walk, root, root->fd);
@@ -236,6 +261,9 @@ static int judge_folder(struct walk *walk, struct dir_node *node, int fd)
 	node->verdict = rules_judge_file(walk->rule, &entry);
 	node->uid = stat.stx_uid;
 	node->identity = identity_of(&stat);
+	node->is_open = node->parent->is_open && (entry.mode & (S_IXGRP | S_IXOTH));
+	if (rules_enter_folder(node->verdict) && rules_lock_matters(walk->rule, &entry))
+		return test_lock(fd, ".");
 	return 0;
 }
 

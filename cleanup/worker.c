@@ -14,7 +14,11 @@
 #include "sys/scope.h"
 #include "sys/syscalls.h"
 
+#define SURVIVORS STATE_RUNTIME "/survivors"
+#define SURVIVOR_KIND "tidynode-survivor"
+
 enum {
+	SURVIVOR_VERSION = 1,
 	LOOK_COST_FACTOR =
 		20, /* looking for the absent user takes at most a twentieth of the time */
 	DETACH_LIMIT_MS = 2000,
@@ -107,6 +111,32 @@ enum work_result worker_wait(struct worker *worker, struct absence *absence)
 	if (worker->sweep.tally->survivor_count > 0)
 		worker->result = WORK_SURVIVORS;
 	return worker->result;
+}
+
+int64_t worker_add_up_waits(const struct worker *worker, const char *key, int64_t waited_ms)
+{
+	struct sweep_survivor *survivor = &worker->sweep.tally->survivors[0];
+	const char *process = TEXT("%d %" PRId64, survivor->pid, survivor->started_ms);
+	int64_t now_ms = proc_uptime_ms();
+	int64_t killed_ms = now_ms - waited_ms;
+	struct record record;
+
+	if (state_load(SURVIVORS, key, SURVIVOR_KIND, SURVIVOR_VERSION, &record) >= 0 &&
+	    strcmp(record_get(&record, "process") ?: "", process) == 0 &&
+	    record_get_number(&record, "killed_ms", 0, now_ms, &killed_ms) == 0) {
+		survivor->waited_s = (unsigned)((now_ms - killed_ms) / 1000);
+		return now_ms - killed_ms;
+	}
+	record_start(&record, SURVIVOR_KIND, SURVIVOR_VERSION);
+	record_put(&record, "process", process);
+	record_put_number(&record, "killed_ms", killed_ms);
+	(void)state_store(SURVIVORS, key, &record, FILE_CACHED);
+	return waited_ms;
+}
+
+void worker_forget_survivor(const char *key)
+{
+	(void)state_remove(SURVIVORS, key);
 }
 
 bool work_was_stopped(enum work_result result)

@@ -48,6 +48,13 @@ _Noreturn void worker_exit(int rc);
  */
 enum work_result worker_wait(struct worker *worker, struct absence *absence);
 
+/*
+ * After WORK_SURVIVORS: add to the first survivor's wait the time since an earlier run, which used
+ * the same KEY, first found it. Returns the whole wait, of which this run's was WAITED_MS.
+ */
+int64_t worker_add_up_waits(const struct worker *worker, const char *key, int64_t waited_ms);
+void worker_forget_survivor(const char *key);
+
 bool work_was_stopped(enum work_result result);
 
 /* Say why the worker could not do WHAT, as in "remove old files", for JOB or NULL. Returns WHY. */

@@ -215,10 +215,20 @@ static int remove_user_ipc(const struct cleanup *cleanup, struct sweep *sweep)
 	return ipc_remove_of_user(sweep, &cleanup->account.uids);
 }
 
+static bool others_have_jobs(const struct cleanup *cleanup)
+{
+	const struct job_list *jobs = &cleanup->absence->jobs;
+	char why[TEXT_MAX];
+
+	return rules_judge_presence(jobs->items, jobs->count,
+				    (struct subject){ .kind = SUBJECT_ANYONE }, why) != ABSENT;
+}
+
 /* In the folders that the configuration sweeps: /tmp, /var/tmp and /dev/shm by default. */
 static int remove_user_files(const struct cleanup *cleanup, struct sweep *sweep)
 {
-	struct file_rule rule = { FILES_BY_OWNER, .uids = &cleanup->account.uids };
+	struct file_rule rule = { FILES_BY_OWNER, .uids = &cleanup->account.uids,
+				  .others_have_jobs = others_have_jobs(cleanup) };
 
 	return files_sweep(cleanup->run, sweep, &rule);
 }
@@ -227,7 +237,9 @@ static int remove_user_files(const struct cleanup *cleanup, struct sweep *sweep)
 static int remove_old_files(const struct cleanup *cleanup, struct sweep *sweep)
 {
 	struct uid_set user = { .uid = cleanup->job->uid };
-	struct file_rule rule = { FILES_BY_AGE, .uids = &user, .now_s = time(NULL) };
+	struct file_rule rule = { FILES_BY_AGE, .uids = &user,
+				  .others_have_jobs = others_have_jobs(cleanup),
+				  .now_s = time(NULL) };
 
 	return files_sweep(cleanup->run, sweep, &rule);
 }
@@ -298,6 +310,8 @@ static void clear_fault(const struct cleanup *cleanup, const struct step *step)
 
 	if (step->fault)
 		run_clear_fault(cleanup->run, fault_key(key, step, cleanup->job));
+	if (step->on_failure == DRAIN_FOR_SURVIVOR && run_may_destroy(cleanup->run))
+		worker_forget_survivor(key);
 }
 
 static struct kill_waits waits_within_deadline(const struct run *run)
@@ -321,8 +335,6 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 		(void)fault_key(key, step, cleanup->job);
 	bool survived_before = step->on_failure == DRAIN_FOR_SURVIVOR && fault_is_known(key);
 	cleanup->waits = waits_within_deadline(run);
-	/* A wait that the deadline has cut to less than half proves too little to drain a node. */
-	bool fair_wait = cleanup->waits.kill_wait_ms >= run->config->processes.kill_wait_ms / 2;
 	if (survived_before)
 		cleanup->waits.kill_wait_ms = MIN(cleanup->waits.kill_wait_ms, SECOND_LOOK_MS);
 
@@ -331,6 +343,11 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 	enum work_result result = worker_wait(&worker, cleanup->absence);
 	if (result == WORK_DONE)
 		return result;
+
+	/* The deadline may cut a wait short. The waits of all runs together must be long enough. */
+	bool waited_enough = result == WORK_SURVIVORS &&
+			     worker_add_up_waits(&worker, key, cleanup->waits.kill_wait_ms) >=
+				     run->config->processes.kill_wait_ms / 2;
 
 	(void)worker_explain(&worker, step->name, cleanup->job, why);
 	if (step->on_failure == WARN && !work_was_stopped(result)) {
@@ -343,7 +360,7 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 	if (step->on_failure == DRAIN_FOR_SURVIVOR && result == WORK_SURVIVORS) {
 		/* A fault that is known keeps its text, which tells of the first, full wait. */
 		run->faulted |= survived_before;
-		if (!survived_before && fair_wait)
+		if (!survived_before && waited_enough)
 			run_set_fault(run, key, why);
 	}
 	return result;
@@ -580,10 +597,12 @@ void epilog_run(struct run *run, struct job *job)
 		/*
 		 * The cleanup must be on disk before it begins. The Prolog has stored it, unless
 		 * none ran or the file is damaged; but only now is it known until when scratch is
-		 * kept.
+		 * kept, and with which variables the actions run.
 		 */
 		if (run->prolog_missed || job->keep_until_s || owed_reload(&stored) < 0)
 			(void)run_store_owed(run, &owed, "");
+		else
+			run_store_variables(run, &owed);
 		epilog_finish(run, &owed);
 	}
 	if (lock >= 0)

@@ -194,10 +194,12 @@ unsigned int records_end_lost(struct run *run, enum records_mode mode)
 	auto_job_list struct job_list here = { 0 };
 	auto_job_list struct job_list answer = { 0 };
 	auto_ledger struct ledger ledger = { 0 };
-	int64_t asked_generation = job_next_generation();
 	unsigned int lost = 0;
 	struct job job;
 
+	/* This comes first, since a run that is recorded after we ask is not in the answer either.
+	 */
+	(void)ledger_list(&ledger, LEDGER_ANY_JOB);
 	if (presence_list_jobs(run, SEARCH_THOROUGH, &here) < 0 || !any_may_be_lost(&here))
 		return 0;
 	if (presence_list_jobs(run, SEARCH_CONTROLLER, &answer) < 0) {
@@ -206,12 +208,10 @@ unsigned int records_end_lost(struct run *run, enum records_mode mode)
 		return 0;
 	}
 
-	(void)ledger_list(&ledger, LEDGER_ANY_JOB);
 	for (size_t i = 0; i < ledger.count; i++) {
 		const struct ledger_name *name = &ledger.names[i];
 
-		/* A run that was recorded after we asked is not in the answer either. */
-		if (name->state != JOB_LIVE || name->generation >= asked_generation ||
+		if (name->state != JOB_LIVE ||
 		    !rules_job_is_lost(job_list_find(&here, name->id, ""),
 				       job_list_find(&answer, name->id, "")) ||
 		    !ledger_read(name, &job))

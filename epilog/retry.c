@@ -7,15 +7,15 @@
 
 #include "cleanup/actions.h"
 #include "cleanup/job_files.h"
+#include "cleanup/private.h"
 #include "epilog/age.h"
 #include "epilog/epilog.h"
 #include "epilog/reaper.h"
 #include "epilog/records.h"
 #include "state/ledger.h"
 #include "state/lock.h"
+#include "state/variables.h"
 #include "sys/scope.h"
-
-#define SETUP_CAUSE "setup"
 
 enum {
 	/* The node waits for an Epilog, and an owed cleanup may be stuck on a dead mount. */
@@ -39,31 +39,39 @@ void retry_note_setup(struct run *run, const struct job *job, const char *why)
 		(void)run_store_owed(run, &owed, text);
 }
 
-/* Do for JOB, which is over, what its Prolog could not, and undo it. False with the cause in WHY.
- */
-static bool setup_works(struct run *run, struct job *job, char why[static TEXT_MAX])
+static bool succeeded(int rc, const char *what, char why[static TEXT_MAX])
 {
-	struct worker worker;
-
-	job->state = JOB_ENDED;
-	job->scratch[0] = '\0';
-	int rc = ledger_put(job);
 	if (rc < 0)
-		(void)text_printed(why, "cannot write the ledger in " STATE_RUNTIME ": %s",
-				   strerror(-rc));
-	else if ((rc = job_files_name_scratch(run, job)) < 0)
-		(void)text_printed(why, "cannot name its scratch folder: %s", strerror(-rc));
-	if (rc < 0 || !job->scratch[0])
-		return rc == 0;
-	if (!job_files_make_scratch(run, job, why))
-		return false;
+		(void)text_printed(why, "cannot %s: %s", what, strerror(-rc));
+	return rc >= 0;
+}
 
-	if (worker_start(&worker, run))
-		worker_exit(job_files_remove_scratch(run, &worker.sweep, job));
-	if (worker_wait(&worker, NULL) == WORK_DONE)
-		return true;
-	(void)worker_explain(&worker, "remove the scratch folder", job, why);
-	return false;
+/*
+ * Do for the job of OWED, which is over, all that a Prolog does on the node's disks, as if it were
+ * a new run. That run is then cleaned up after like any other. Returns false with the cause in WHY.
+ */
+static bool setup_works(struct run *run, const struct owed *owed, char why[static TEXT_MAX])
+{
+	struct owed trial = { .kind = OWED_JOB, .job = owed->job };
+	struct job *job = &trial.job;
+
+	job->generation++; /* the same at each try, so that failed ones do not pile up */
+	job->state = JOB_ENDED;
+	job->ended_ms = proc_uptime_ms();
+	job->steps_left = STEP_PRIVATE | STEP_SCRATCH;
+	job->keep_until_s = 0;
+	job->setup = (struct setup){ 0 };
+	job->scratch[0] = '\0';
+	if (!succeeded(job_files_name_scratch(run, job), "name its scratch folder", why))
+		return false;
+	private_plan(run, job);
+
+	bool works = succeeded(ledger_put(job), "write the ledger in " STATE_RUNTIME, why) &&
+		     succeeded(owed_put(&trial), "write to " STATE_LASTING, why) &&
+		     (!job->scratch[0] || job_files_make_scratch(run, job, why)) &&
+		     private_make(run, job, why);
+	epilog_finish(run, &trial);
+	return works;
 }
 
 /* What was left of one job, under its lock and only if it is provably over. */
@@ -82,7 +90,7 @@ static void retry_for_job(struct run *run, struct owed *owed)
 	if (over && owed->kind == OWED_ACTION) {
 		action_retry(run, owed);
 	} else if (over && owed->kind == OWED_SETUP) {
-		retry_note_setup(run, &owed->job, setup_works(run, &owed->job, why) ? NULL : why);
+		retry_note_setup(run, &owed->job, setup_works(run, owed, why) ? NULL : why);
 	} else if (over) {
 		/* Its time of ending may be from before a reboot, so it is taken anew. */
 		owed->job.state = JOB_LIVE;
@@ -109,8 +117,7 @@ static bool is_for_now(const struct owed *owed, const struct job *own)
 {
 	const struct job *job = &owed->job;
 
-	if (owed->kind == OWED_JOB && job->steps_left == STEP_SCRATCH &&
-	    job->keep_until_s > time(NULL))
+	if (owed_is_kept_scratch(owed))
 		return false;
 	if (!own)
 		return true;
@@ -137,8 +144,11 @@ static bool retry_one(struct run *parent, const struct owed *stored, struct dead
 {
 	auto_run struct run run = { .prolog_missed = parent->prolog_missed,
 				    .event.job = &stored->job };
+	auto_strings struct strings variables = { 0 };
 	struct owed owed = *stored;
 
+	if (variables_load(OWED_NAME(stored), &variables) == 0)
+		run.variables = variables.items;
 	if (run_open(&run, parent->settings, RUN_RETRY, deadline) < 0)
 		return false;
 	if (owed.kind == OWED_USER)

@@ -4,6 +4,8 @@
 
 #include "cleanup/run.h"
 
+#define SETUP_CAUSE "setup" /* of the fault of a job that could not be set up */
+
 /*
  * In the Epilog of JOB, for a few seconds at most. Actions that failed and jobs that could not be
  * set up are left to the next check.

@@ -5,13 +5,14 @@
 
 #include "cleanup/actions.h"
 #include "cleanup/job_files.h"
+#include "cleanup/private.h"
 #include "epilog/epilog.h"
 #include "epilog/records.h"
 #include "epilog/retry.h"
-#include "prolog/private.h"
 #include "state/ledger.h"
 #include "state/lock.h"
 #include "state/requeue.h"
+#include "state/variables.h"
 #include "sys/scope.h"
 
 /* Each step below returns whether the job may go on, and otherwise says why not in here. */
@@ -102,6 +103,11 @@ static bool clean_up_earlier_run(struct prolog *prolog, struct owed *owed)
 	if (new_run_has_processes(run, earlier))
 		later |= earlier->steps_left & STEP_PROCESSES;
 
+	/* Its actions are about its own GPUs and the like, which need not be the new run's. */
+	auto_strings struct strings variables = { 0 };
+	char *const *own_variables = run->variables;
+	run->variables = variables_load(OWED_NAME(owed), &variables) == 0 ? variables.items : NULL;
+
 	earlier->steps_left &= ~later;
 	epilog_job_scope(run, earlier, why);
 	earlier->steps_left |= later;
@@ -109,6 +115,7 @@ static bool clean_up_earlier_run(struct prolog *prolog, struct owed *owed)
 		(void)run_store_owed(run, owed, "the job has started again");
 	else
 		run_drop_owed(run, owed);
+	run->variables = own_variables;
 
 	bool in_the_way =
 		same_scratch && earlier->scratch[0] && (earlier->steps_left & STEP_SCRATCH);
@@ -193,8 +200,7 @@ static bool set_up(struct prolog *prolog)
 	       enter_scope(prolog, CONFIG_SCOPE_IDLE) && enter_scope(prolog, CONFIG_SCOPE_USER) &&
 	       (!job->scratch[0] || !run_is_enforcing(run) ||
 		job_files_make_scratch(run, job, prolog->why)) &&
-	       succeeded(prolog, private_make(run, job), "write the ledger in " STATE_RUNTIME) &&
-	       run_actions(prolog, CONFIG_SCOPE_JOB);
+	       private_make(run, job, prolog->why) && run_actions(prolog, CONFIG_SCOPE_JOB);
 }
 
 static bool set_up_under_lock(struct prolog *prolog)
@@ -210,14 +216,43 @@ static bool set_up_under_lock(struct prolog *prolog)
 	return ready;
 }
 
+/*
+ * Slurm can send a job to a node that has a fault: a reboot or an administrator may have lifted our
+ * drain. They may also have fixed the cause, so a whole check is run first. Returns whether a fault
+ * is left after that, and sets REASON.
+ */
+static bool node_is_faulty(const struct run *run, char reason[static REASON_MAX])
+{
+	char conf[PATH_MAX + sizeof("SLURM_CONF=")];
+	char *argv[] = { SBINDIR "/tidynode-check", NULL };
+	char *envp[] = { TEXT("SLURMD_NODENAME=%s", run->node->name),
+			 run->node->conf[0] ? conf : NULL, NULL };
+	char output[TEXT_MAX];
+
+	if (!run_may_destroy(run) || !drain_is_wanted(reason))
+		return false;
+
+	(void)text_format(conf, sizeof(conf), "SLURM_CONF=%s", run->node->conf);
+	(void)child_run_program(argv, envp, deadline_in(deadline_left_ms(run->deadline) * 2L / 3),
+				output, sizeof(output));
+	return drain_is_wanted(reason);
+}
+
 void prolog_run(struct run *run, struct job *job)
 {
 	struct prolog prolog = { .run = run, .job = job };
+	char reason[REASON_MAX];
+	bool refused = node_is_faulty(run, reason);
 
 	/* The record comes before any lock, since it is what makes the holder of one stop. */
-	if (record_job(&prolog) && set_up_under_lock(&prolog)) {
+	bool recorded = record_job(&prolog);
+	if (refused) {
+		event_add_problem(&run->event,
+				  "the job must not start, since the node has a fault: %s",
+				  text_after(reason, REASON_MARK));
+		run->faulted = true;
+	} else if (recorded && set_up_under_lock(&prolog)) {
 		(void)requeue_note_remove(job->id);
-		retry_note_setup(run, job, NULL);
 	} else if (prolog.why[0]) {
 		retry_note_setup(run, job, prolog.why);
 	}

@@ -23,6 +23,8 @@ struct publisher {
 	struct drain_record stored;
 	struct drain_undelivered undelivered;
 	char wanted[REASON_MAX];
+	bool hold;
+	bool checks_pass;
 	struct drain_outcome *outcome;
 };
 
@@ -45,6 +47,8 @@ static void load_record(struct drain_record *stored)
 	stored->open = number_of(&record, "open");
 	stored->own = number_of(&record, "own");
 	stored->resumes_used_up = number_of(&record, "worn_out");
+	stored->held = number_of(&record, "held");
+	stored->forgotten = number_of(&record, "forgotten");
 	stored->reason_time_s = number_of(&record, "reason_time_s");
 	(void)text_copy(stored->ours, sizeof(stored->ours), record_get(&record, "ours") ?: "");
 	(void)text_copy(stored->sent, sizeof(stored->sent), record_get(&record, "sent") ?: "");
@@ -64,6 +68,8 @@ static int save_record(const struct drain_record *stored)
 	record_put_number(&record, "open", stored->open);
 	record_put_number(&record, "own", stored->own);
 	record_put_number(&record, "worn_out", stored->resumes_used_up);
+	record_put_number(&record, "held", stored->held);
+	record_put_number(&record, "forgotten", stored->forgotten);
 	record_put(&record, "ours", stored->ours);
 	record_put_number(&record, "reason_time_s", stored->reason_time_s);
 	record_put(&record, "sent", stored->sent);
@@ -105,28 +111,14 @@ static int give_up(struct publisher *publisher, int rc, const char *what)
 static int load_faults(struct publisher *publisher)
 {
 	auto_faults struct faults faults = { 0 };
+	char held[FAULT_TEXT_MAX];
 	int rc = faults_load(&faults);
 
+	publisher->hold = *fault_load_hold(held);
 	reason_from_faults(publisher->wanted, &faults);
+	if (publisher->hold && faults.count == 0)
+		(void)text_format(publisher->wanted, REASON_MAX, REASON_MARK "%s", held);
 	return rc < 0 && faults.count == 0 ? give_up(publisher, rc, "list the faults") : 0;
-}
-
-/* Without its record a drain is never lifted, which is no reason to leave the node in service. */
-static void remember(const struct publisher *publisher)
-{
-	(void)save_record(&publisher->stored);
-}
-
-/* A write is confirmed by the next read, which after a timeout is that of a later run. */
-static void read_back(struct publisher *publisher, const struct controller_state *state)
-{
-	struct drain_record *stored = &publisher->stored;
-
-	if (!reason_ends_with(state->reason, stored->sent))
-		return;
-	memcpy(stored->ours, stored->sent, REASON_MAX);
-	stored->sent[0] = '\0';
-	stored->reason_time_s = state->reason_time_s;
 }
 
 static int update(struct publisher *publisher, enum controller_change change, const char *reason)
@@ -138,47 +130,35 @@ static int update(struct publisher *publisher, enum controller_change change, co
 	return rc;
 }
 
-static int write_reason(struct publisher *publisher, const struct plan *plan)
+/* A record that cannot be saved only means that the drain is not lifted, so the node is drained. */
+static int carry_out(struct publisher *publisher, const struct plan *plan,
+		     const struct controller_state *state)
 {
 	struct drain_record *stored = &publisher->stored;
 	auto_free char *reason = reason_replace(plan->reason, stored->ours, plan->ours);
 	if (!reason)
 		return give_up(publisher, -ENOMEM, "build the reason");
 
-	stored->open = true;
-	stored->own = plan->own;
-	memcpy(stored->sent, plan->ours, REASON_MAX);
-	remember(publisher);
-	return update(publisher, plan->change, reason);
-}
-
-static int resume(struct publisher *publisher)
-{
-	int rc = update(publisher, CONTROLLER_UNDRAIN, NULL);
+	int rc = plan->step == PLAN_RESUME ? update(publisher, CONTROLLER_UNDRAIN, NULL) : 0;
 	if (rc < 0)
 		return rc;
 
-	plan_add_resume(&publisher->stored, time(NULL));
-	publisher->stored.open = false;
-	publisher->stored.own = false;
-	remember(publisher);
+	bool had_nothing = !stored->open && !stored->ours[0];
+	plan_note(stored, plan, state, time(NULL));
+	if (!had_nothing || stored->open || plan->step == PLAN_RESUME)
+		(void)save_record(stored);
+	if (plan->step == PLAN_WRITE)
+		return update(publisher, plan->change, reason);
+
+	if (plan->step == PLAN_LEAVE && publisher->hold)
+		(void)fault_drop_hold();
+	if (!stored->open && !stored->ours[0])
+		(void)flag_set(FLAG_DRAIN_SEEN);
 	return 0;
 }
 
-static void leave(struct publisher *publisher, const struct plan *plan,
-		  const struct controller_state *state)
-{
-	struct drain_record *stored = &publisher->stored;
-
-	stored->open = plan->ours[0] || plan->step == PLAN_WAIT;
-	stored->own = plan->own && (state->drained || state->failed);
-	stored->sent[0] = '\0';
-	if (plan->ours[0])
-		memcpy(stored->ours, plan->ours, REASON_MAX);
-	remember(publisher);
-}
-
-static void describe(const struct publisher *publisher, const struct plan *plan)
+static void describe(const struct publisher *publisher, const struct plan *plan,
+		     const struct controller_state *state)
 {
 	struct drain_outcome *outcome = publisher->outcome;
 
@@ -188,9 +168,11 @@ static void describe(const struct publisher *publisher, const struct plan *plan)
 		outcome->action = DRAIN_KEPT;
 	else
 		outcome->action = plan->ours[0] ? DRAIN_DRAINED : DRAIN_NONE;
+
+	const char *last =
+		publisher->stored.ours[0] ? publisher->stored.ours : ESCAPED(state->reason);
 	if (outcome->action != DRAIN_NONE)
-		memcpy(outcome->reason, plan->ours[0] ? plan->ours : publisher->stored.ours,
-		       REASON_MAX);
+		(void)text_copy(outcome->reason, REASON_MAX, plan->ours[0] ? plan->ours : last);
 	(void)text_copy(outcome->detail, sizeof(outcome->detail), plan->why_not ?: "");
 }
 
@@ -201,15 +183,16 @@ static int decide(struct publisher *publisher, struct controller_state *state, s
 	if (rc < 0)
 		return rc;
 
-	read_back(publisher, state);
+	plan_read_back(&publisher->stored, state);
 	*plan = plan_next(&(struct plan_facts){ .config = publisher->config,
 						.state = state,
 						.stored = &publisher->stored,
 						.undelivered = &publisher->undelivered,
 						.wanted = publisher->wanted,
-						.now_s = time(NULL) });
-	publisher->stored.resumes_used_up = plan->resumes_used_up;
-	describe(publisher, plan);
+						.now_s = time(NULL),
+						.hold = publisher->hold,
+						.checks_pass = publisher->checks_pass });
+	describe(publisher, plan, state);
 	return 0;
 }
 
@@ -219,15 +202,8 @@ static int update_once(struct publisher *publisher)
 	auto_controller_state struct controller_state state = { 0 };
 	struct plan plan = { 0 };
 	int rc = load_faults(publisher) ?: decide(publisher, &state, &plan);
-	if (rc < 0)
-		return rc;
-
-	if (plan.step == PLAN_WRITE)
-		rc = write_reason(publisher, &plan);
-	else if (plan.step == PLAN_RESUME)
-		rc = resume(publisher);
-	else
-		leave(publisher, &plan, &state);
+	if (rc == 0)
+		rc = carry_out(publisher, &plan, &state);
 	if (rc < 0)
 		return rc;
 
@@ -298,6 +274,7 @@ int drain_publish(const struct config *config, const struct node *node, enum dra
 	struct publisher publisher;
 
 	begin(&publisher, config, node, deadline, outcome);
+	publisher.checks_pass = caller == DRAIN_FOR_SOUND_NODE;
 	int rc = load_faults(&publisher);
 	if (caller == DRAIN_FOR_HOOK && !publisher.wanted[0])
 		return end(&publisher, rc);
@@ -305,6 +282,9 @@ int drain_publish(const struct config *config, const struct node *node, enum dra
 		expect_slurms_drain(&publisher);
 	if (rc == 0 && needs_controller(&publisher))
 		rc = update_under_lock(&publisher);
+	else if (rc == 0 && drain_may_be_forgotten())
+		(void)update_under_lock(
+			&publisher); /* no answer is no fault; the next check asks again */
 	return end(&publisher, rc);
 }
 
@@ -320,6 +300,31 @@ int drain_preview(const struct config *config, const struct node *node, const st
 	int rc = needs_controller(&publisher) ? decide(&publisher, &state, &plan) : 0;
 	outcome->changed = plan.step == PLAN_WRITE || plan.step == PLAN_RESUME;
 	return end(&publisher, rc);
+}
+
+bool drain_may_be_forgotten(void)
+{
+	struct drain_record stored;
+
+	load_record(&stored);
+	return !stored.ours[0] && !flag_is_set(FLAG_DRAIN_SEEN);
+}
+
+bool drain_is_forgotten(void)
+{
+	struct drain_record stored;
+
+	load_record(&stored);
+	return stored.forgotten;
+}
+
+bool drain_is_wanted(char reason[static REASON_MAX])
+{
+	struct publisher publisher = { 0 };
+
+	(void)load_faults(&publisher);
+	memcpy(reason, publisher.wanted, REASON_MAX);
+	return reason[0];
 }
 
 struct deadline drain_leave_time(const struct config *config, struct deadline end)

@@ -102,6 +102,12 @@ int fault_drop_hold(void)
 	return state_remove_lasting(HOLD_SUBFOLDER, "hold");
 }
 
+int fault_remove_damaged(const struct fault *fault)
+{
+	return state_remove(STATE_RUNTIME "/" SUBFOLDER, fault->cause)
+		       ?: state_remove(STATE_LASTING "/" SUBFOLDER, fault->cause);
+}
+
 bool fault_is_known(const char *cause)
 {
 	auto_faults struct faults faults = { 0 };
@@ -142,7 +148,11 @@ static int add_record(struct faults *faults, const char *folder, const char *nam
 	char text[FAULT_TEXT_MAX];
 	(void)text_format(text, sizeof(text), "cannot read " STATE_LASTING "/" SUBFOLDER "/%s: %s",
 			  name, record_strerror(rc));
-	return add(faults, name, text, 0);
+	size_t count = faults->count;
+	rc = add(faults, name, text, 0);
+	if (faults->count > count)
+		faults->items[count].damaged = true;
+	return rc;
 }
 
 static int add_folder(struct faults *faults, const char *folder)

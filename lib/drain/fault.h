@@ -19,6 +19,7 @@ struct fault {
 	char *cause;
 	char text[FAULT_TEXT_MAX]; /* one line of printable ASCII */
 	int64_t since_ms;	   /* wall clock */
+	bool damaged; /* its record cannot be read, and its cause is that file's name */
 };
 
 struct faults {
@@ -47,6 +48,9 @@ int fault_hold(const char *cause);
 /* The text of a held fault that the controller has not yet been told of, or "". Returns TEXT. */
 char *fault_load_hold(char text[static FAULT_TEXT_MAX]);
 int fault_drop_hold(void);
+
+/* Remove the file of a damaged FAULT. */
+int fault_remove_damaged(const struct fault *fault);
 
 /* Whether the fault CAUSE is on record. */
 bool fault_is_known(const char *cause);

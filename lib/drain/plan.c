@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "config/schema.h"
 #include "sys/scope.h"
 
 #define SEPARATOR "; "
+#define HELD SEPARATOR "resume by hand"
 #define RECOVERED REASON_MARK "recovered, but "
 
 enum {
@@ -98,7 +100,7 @@ size_t plan_count_resumes(const struct drain_record *stored, int64_t now_s)
 	size_t count = 0;
 
 	for (size_t i = 0; i < stored->resume_count; i++)
-		count += now_s - stored->resumes_s[i] < DAY_S;
+		count += stored->resumes_s[i] <= now_s && now_s - stored->resumes_s[i] < DAY_S;
 	return count;
 }
 
@@ -126,13 +128,68 @@ static bool drained_for_our_hook(const struct plan_facts *facts)
 	if (same(state->reason, facts->stored->ours))
 		return state->reason_time_s == facts->stored->reason_time_s && !facts->stored->open;
 	return (same(state->reason, "Epilog error") || same(state->reason, "Prolog error")) &&
-	       state->reason_time_s + CLOCK_SKEW_S >= facts->undelivered->since_s;
+	       (state->reason_time_s + CLOCK_SKEW_S >= facts->undelivered->since_s ||
+		facts->undelivered->since_s > facts->now_s); /* by a clock that was ahead */
+}
+
+/* What Slurm appends to a reason, with a new time, as it reboots a node or loses touch with it. */
+static bool is_added_by_slurm(const char *text)
+{
+	static const char *const additions[] = { " : reboot issued", " : reboot timed out",
+						 " : Not responding", " : ResumeTimeout reached" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(additions); i++) {
+		const char *rest = text_after(text, additions[i]);
+		if (rest)
+			return !*rest || is_added_by_slurm(rest);
+	}
+	return false;
 }
 
 static bool is_as_we_left_it(const struct plan_facts *facts)
 {
-	return facts->stored->own && same(facts->state->reason, facts->stored->ours) &&
-	       facts->state->reason_time_s == facts->stored->reason_time_s;
+	const struct drain_record *stored = facts->stored;
+	const char *rest = text_after(facts->state->reason, stored->ours);
+
+	if (!stored->own || !rest)
+		return false;
+	return *rest ? is_added_by_slurm(rest)
+		     : facts->state->reason_time_s == stored->reason_time_s;
+}
+
+static bool starts_like_a_fault(const char *text)
+{
+	if (text_after(text, "job ") || text_after(text, "action "))
+		return true;
+	for (size_t i = 0; config_check_sections[i]; i++) {
+		const char *rest = text_after(text, config_check_sections[i]->name);
+		if (rest && (*rest == ' ' || *rest == ':'))
+			return true;
+	}
+	return false;
+}
+
+/* Whether each part of REASON is a fault as we word them. A drain that is held has another part. */
+static bool is_wholly_ours(const char *reason)
+{
+	const char *part = text_after(reason, REASON_MARK);
+
+	for (; part && starts_like_a_fault(part); part += strlen(SEPARATOR))
+		if (!(part = strstr(part, SEPARATOR)))
+			return true;
+	return false;
+}
+
+/* Why lifting a drain, or rewording it, would undo what Slurm is doing with the node; or NULL. */
+static const char *slurm_is_at_work(const struct controller_state *state)
+{
+	if (state->rebooting)
+		return "it is due to reboot";
+	if (state->down)
+		return "it is down";
+	if (state->powering_down)
+		return "it is due to power down";
+	return state->invalid ? "Slurm has refused its registration" : NULL;
 }
 
 static void plan_write(struct plan *plan, enum controller_change change, const char *ours)
@@ -142,12 +199,24 @@ static void plan_write(struct plan *plan, enum controller_change change, const c
 	(void)text_copy(plan->ours, sizeof(plan->ours), ours);
 }
 
-static void plan_drain(struct plan *plan, const struct plan_facts *facts, const char *ours)
+static void plan_drain(struct plan *plan, const struct plan_facts *facts, const char *faults)
 {
 	const struct controller_state *state = facts->state;
 	/* A DRAIN would clear a FAIL that somebody set. */
 	bool fail = state->failed || facts->config->drain.state == CONFIG_STATE_FAIL;
+	char ours[REASON_MAX];
 
+	/*
+	 * Slurm returns a node that it has set down itself only if the reason is still its own.
+	 * Such a node takes no job, and once it is back the Prolog or the next check drains it.
+	 */
+	if (state->down && (state->rebooting || same(state->reason, "Not responding"))) {
+		plan->step = PLAN_WAIT;
+		plan->why_not = slurm_is_at_work(state);
+		return;
+	}
+
+	(void)text_format(ours, sizeof(ours), "%s%s", faults, plan->held ? HELD : "");
 	plan_write(plan, fail ? CONTROLLER_FAIL : CONTROLLER_DRAIN, ours);
 	if ((fail ? state->failed : state->drained) && reason_ends_with(state->reason, ours))
 		plan->step = PLAN_LEAVE;
@@ -162,6 +231,8 @@ static const char *policy_against_resume(const struct plan *plan, const struct p
 		return "state fail is never lifted";
 	if (!config->drain.resume)
 		return "resume is off";
+	if (plan->held)
+		return "it is to be resumed by hand";
 	if (plan->resumes_used_up)
 		return "max_resumes for a day is used up";
 	return NULL;
@@ -169,7 +240,7 @@ static const char *policy_against_resume(const struct plan *plan, const struct p
 
 static void plan_own_recovery(struct plan *plan, const struct plan_facts *facts)
 {
-	const char *last = facts->stored->ours;
+	const char *last = facts->stored->ours[0] ? facts->stored->ours : facts->state->reason;
 	char ours[REASON_MAX];
 
 	plan->resumes_used_up |=
@@ -191,28 +262,52 @@ static void plan_recovery(struct plan *plan, const struct plan_facts *facts)
 
 	if (!state->drained && !state->failed)
 		return;
-	if (!plan->own) {
+	if (plan->forgotten) {
+		plan->why_not =
+			facts->config->drain.adopt && is_wholly_ours(state->reason)
+				? "it bears an old drain of ours, which goes once every check passes"
+				: "it bears an old drain of ours that is not on record here; resume it by hand";
+	} else if (!plan->own) {
 		plan->why_not = "someone else has drained it too, or changed the reason";
 		if (reason_ends_with(state->reason, last) && !same(state->reason, last))
 			plan_write(plan, CONTROLLER_SET_REASON, "");
-	} else if (state->down || state->rebooting) {
+	} else if (slurm_is_at_work(state)) {
 		plan->step = PLAN_WAIT;
-		plan->why_not = state->rebooting ? "it is due to reboot" : "it is down";
+		plan->why_not = slurm_is_at_work(state);
 	} else {
 		plan_own_recovery(plan, facts);
 	}
 }
 
+void plan_read_back(struct drain_record *stored, const struct controller_state *state)
+{
+	/* A write is confirmed by the next read, which after a timeout is that of a later run. */
+	if (!reason_ends_with(state->reason, stored->sent))
+		return;
+	memcpy(stored->ours, stored->sent, REASON_MAX);
+	stored->sent[0] = '\0';
+	stored->reason_time_s = state->reason_time_s;
+}
+
 struct plan plan_next(const struct plan_facts *facts)
 {
 	const struct controller_state *state = facts->state;
+	const struct drain_record *stored = facts->stored;
 	bool in_service = !state->drained && !state->failed && !state->down;
 	bool unexplained = drained_for_our_hook(facts);
 	bool afresh = in_service || unexplained;
+	/* A node that was replaced, or has no disk, has lost the record of the drain that it bears.
+	 */
+	bool forgotten = !afresh && !stored->ours[0] && text_after(state->reason, REASON_MARK);
+	bool adopted = forgotten && facts->config->drain.adopt && is_wholly_ours(state->reason) &&
+		       (facts->checks_pass || facts->wanted[0]);
+	bool own = afresh || adopted || is_as_we_left_it(facts);
 	struct plan plan = {
-		.own = afresh || is_as_we_left_it(facts),
-		.resumes_used_up = !afresh && facts->stored->resumes_used_up,
-		.reason = afresh ? "" : state->reason,
+		.own = own,
+		.resumes_used_up = !afresh && stored->resumes_used_up,
+		.held = facts->hold || (!afresh && stored->held),
+		.forgotten = forgotten && !adopted,
+		.reason = own ? "" : state->reason,
 	};
 
 	if (facts->wanted[0])
@@ -222,4 +317,29 @@ struct plan plan_next(const struct plan_facts *facts)
 	else
 		plan_recovery(&plan, facts);
 	return plan;
+}
+
+void plan_note(struct drain_record *stored, const struct plan *plan,
+	       const struct controller_state *state, int64_t now_s)
+{
+	stored->resumes_used_up = plan->resumes_used_up;
+	stored->held = plan->held;
+	stored->forgotten = plan->forgotten && !plan->ours[0];
+
+	if (plan->step == PLAN_WRITE) {
+		stored->open = true;
+		stored->own = plan->own;
+		memcpy(stored->sent, plan->ours, REASON_MAX);
+	} else if (plan->step == PLAN_RESUME) {
+		plan_add_resume(stored, now_s);
+		stored->open = stored->own = false;
+	} else {
+		stored->open = plan->ours[0] || plan->step == PLAN_WAIT || plan->forgotten;
+		stored->own = plan->own && (state->drained || state->failed);
+		stored->sent[0] = '\0';
+		if (plan->ours[0]) {
+			memcpy(stored->ours, plan->ours, REASON_MAX);
+			stored->reason_time_s = state->reason_time_s;
+		}
+	}
 }

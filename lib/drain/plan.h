@@ -21,6 +21,8 @@ struct drain_record {
 	bool open;	       /* the controller must be looked at again, even without faults */
 	bool own;	       /* nobody else had changed the drain when we last looked */
 	bool resumes_used_up;  /* max_resumes kept this very drain in place */
+	bool held;	       /* this very drain has had a fault with resume = no */
+	bool forgotten;	       /* the node bears a drain of ours from before this record was lost */
 	char ours[REASON_MAX]; /* our part of the reason, as read back */
 	int64_t reason_time_s; /* as read back */
 	char sent[REASON_MAX]; /* our part as written, until it has been read back */
@@ -36,7 +38,7 @@ struct drain_undelivered {
 
 enum plan_step {
 	PLAN_LEAVE,  /* the controller has what it should have */
-	PLAN_WAIT,   /* the faults are gone, but the node is down or due to reboot */
+	PLAN_WAIT,   /* Slurm has the node out of service, and a change now would get in its way */
 	PLAN_WRITE,  /* make CHANGE, with OURS in place of our last part; then read back */
 	PLAN_RESUME, /* lift the drain */
 };
@@ -45,6 +47,8 @@ struct plan {
 	enum plan_step step;
 	bool own;	      /* nobody else has set or changed this drain */
 	bool resumes_used_up; /* max_resumes keeps this drain in place, however long it lasts */
+	bool held;	      /* likewise a fault with resume = no */
+	bool forgotten;	      /* the drain is ours by its text, but not on record */
 	const char *reason;   /* what to build on: the node's, or "" if that does not count */
 	char ours[REASON_MAX];
 	enum controller_change change;
@@ -58,9 +62,18 @@ struct plan_facts {
 	const struct drain_undelivered *undelivered; /* by an earlier hook */
 	const char *wanted;			     /* from reason_from_faults() */
 	int64_t now_s;
+	bool hold;	  /* a fault with resume = no has not been delivered yet */
+	bool checks_pass; /* every check has just passed */
 };
 
+/* Bring STORED up to date with STATE, which has just been read. This comes before plan_next(). */
+void plan_read_back(struct drain_record *stored, const struct controller_state *state);
+
 struct plan plan_next(const struct plan_facts *facts);
+
+/* Note PLAN in STORED: before a PLAN_WRITE is sent, and after a PLAN_RESUME has been accepted. */
+void plan_note(struct drain_record *stored, const struct plan *plan,
+	       const struct controller_state *state, int64_t now_s);
 
 /* How many drains we lifted in the day before NOW_S. */
 size_t plan_count_resumes(const struct drain_record *stored, int64_t now_s);

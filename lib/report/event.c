@@ -252,7 +252,7 @@ json_t *event_item_to_json(const struct sweep_item *item)
 	if (item->bytes)
 		(void)json_object_set_new(json, "bytes", json_integer((json_int_t)item->bytes));
 	if (item->verdict == SWEEP_FAILED)
-		(void)json_object_set_new(json, "why", json_string(strerror(-item->error)));
+		(void)json_object_set_new(json, "why", json_string(sweep_strerror(item->error)));
 	else if (item->verdict > SWEEP_TRASHED)
 		(void)json_object_set_new(json, "why",
 					  json_string(sweep_verdict_text(item->verdict)));

@@ -114,7 +114,7 @@ void metrics_print(FILE *out, const struct metrics *metrics)
 	print_removed(out, counters);
 }
 
-/* A running job's cleanup is stored too, but has no reason yet and is not counted. */
+/* A running job's cleanup, which has no reason yet, and kept scratch are not overdue. */
 static int64_t count_owed(void)
 {
 	auto_strings struct strings names = { 0 };
@@ -123,7 +123,8 @@ static int64_t count_owed(void)
 
 	(void)owed_list(&names);
 	for (size_t i = 0; i < names.count; i++)
-		count += owed_read(names.items[i], &owed) == 0 && owed.why[0];
+		count += owed_read(names.items[i], &owed) == 0 && owed.why[0] &&
+			 !owed_is_kept_scratch(&owed);
 	return count;
 }
 
@@ -172,12 +173,16 @@ static int write_file(const char *path, const struct metrics *metrics)
 	if (fflush(out) != 0 || ferror(out))
 		return -ENOMEM;
 
-	char folder[PATH_MAX];
-	(void)text_copy(folder, sizeof(folder), path);
-	auto_close int dir_fd = open(dirname(folder), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char copy[PATH_MAX];
+	(void)text_copy(copy, sizeof(copy), path);
+	const char *folder = dirname(copy);
+	const char *name = strrchr(path, '/') + 1;
+
+	auto_close int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir_fd < 0)
 		return -errno;
-	return file_replace(dir_fd, strrchr(path, '/') + 1, text, length, 0644, FILE_CACHED);
+	state_drop_drafts_of(folder, name);
+	return file_replace(dir_fd, name, text, length, 0644, FILE_CACHED);
 }
 
 /* Returns 0, -EBUSY if another is writing the file, or -errno. */

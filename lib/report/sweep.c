@@ -118,6 +118,11 @@ void sweep_note_survivor(struct sweep *sweep, const struct sweep_survivor *survi
 	sweep_note(sweep, &item);
 }
 
+const char *sweep_strerror(int error)
+{
+	return error == SWEEP_LOCKED_ERROR ? "another process has locked it" : strerror(-error);
+}
+
 bool sweep_met_tree_in_use(const struct sweep_tally *tally)
 {
 	int error = tally->failures > 0 ? -tally->first_failure.error : 0;
@@ -136,5 +141,5 @@ char *sweep_describe_failure(const struct sweep_tally *tally, char why[static TE
 		(void)text_format(name, sizeof(name), "%d", tally->first_failure.id);
 	return text_printed(why, "cannot remove %s %s: %s",
 			    sweep_kind_name(tally->first_failure.kind), name,
-			    strerror(-tally->first_failure.error));
+			    sweep_strerror(tally->first_failure.error));
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -22,6 +23,8 @@ enum {
 	SWEEP_MAX_LISTED = 1000, /* of each kind */
 	SWEEP_NAMES_BYTES = 256 * 1024,
 };
+
+#define SWEEP_LOCKED_ERROR (-EDEADLK) /* the failure of an entry that somebody has locked */
 
 enum sweep_mode {
 	SWEEP_DRY_RUN,
@@ -134,6 +137,9 @@ const char *sweep_kind_name(enum sweep_kind kind);
 
 /* "removed", or why the item stays: "another user's", ... */
 const char *sweep_verdict_text(enum sweep_verdict verdict);
+
+/* strerror(), with plain words for SWEEP_LOCKED_ERROR. ERROR is negative. */
+const char *sweep_strerror(int error);
 
 /* Whether the first failure in TALLY is one that any user can cause, by using a tree as it goes. */
 bool sweep_met_tree_in_use(const struct sweep_tally *tally);

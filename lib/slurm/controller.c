@@ -212,8 +212,12 @@ int controller_read_state(struct controller *controller, struct controller_state
 	*state = (struct controller_state){
 		.drained = rpc->state & NODE_STATE_DRAIN,
 		.failed = rpc->state & NODE_STATE_FAIL,
-		.down = (rpc->state & NODE_STATE_BASE) == NODE_STATE_DOWN,
+		.down = (rpc->state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
+			(rpc->state & NODE_STATE_BASE) == NODE_STATE_FUTURE,
 		.rebooting = rpc->state & (NODE_STATE_REBOOT_REQUESTED | NODE_STATE_REBOOT_ISSUED),
+		.powering_down = rpc->state & (NODE_STATE_POWER_DOWN | NODE_STATE_POWERING_DOWN |
+					       NODE_STATE_POWERED_DOWN),
+		.invalid = rpc->state & NODE_STATE_INVALID_REG,
 		.reason = strdup(rpc->reason),
 		.reason_time_s = rpc->reason_time_s,
 	};

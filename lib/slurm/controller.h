@@ -22,8 +22,10 @@ struct controller_state {
 	bool drained; /* or draining */
 	bool failed;  /* or failing */
 	bool down;
-	bool rebooting; /* requested or issued */
-	char *reason;	/* never NULL; some releases keep it after a resume */
+	bool rebooting;	    /* requested or issued */
+	bool powering_down; /* asked for, under way or done */
+	bool invalid;	    /* Slurm has refused its registration, as for too little memory */
+	char *reason;	    /* never NULL; some releases keep it after a resume */
 	int64_t reason_time_s;
 };
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "slurm/conf.h"
-#include "slurm/hostlist.h"
 #include "state/state.h"
 #include "sys/text.h"
 
@@ -77,10 +76,4 @@ int node_remember(const struct node *node)
 	record_put(&record, "name", node->name);
 	record_put(&record, "conf", node->conf);
 	return state_store(STATE_LASTING, "node", &record, FILE_DURABLE);
-}
-
-int node_in_hostlist(const struct node *node, const char *hostlist, struct deadline deadline)
-{
-	(void)deadline;
-	return hostlist_holds(hostlist, node->name);
 }

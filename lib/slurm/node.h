@@ -21,9 +21,3 @@ void node_locate_conf(struct node *node);
 
 /* Store NODE, if it has changed, for programs that Slurm does not start. Returns 0 or -errno. */
 int node_remember(const struct node *node);
-
-/*
- * Whether HOSTLIST, such as "gpu[01-16]", holds NODE. NULL holds every node. Returns 1, 0, -EINVAL
- * for a list that Slurm cannot read, or -errno. Makes no call to the controller.
- */
-int node_in_hostlist(const struct node *node, const char *hostlist, struct deadline deadline);

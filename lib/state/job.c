@@ -106,7 +106,7 @@ int64_t job_kept_until_s(const struct job *job)
 
 char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job)
 {
-	(void)text_format(buffer, JOB_HOLDER_MAX, ".tidynode-job-%" PRIu32 ".%" PRId64, job->id,
+	(void)text_format(buffer, JOB_HOLDER_MAX, JOB_HOLDER_PREFIX "%" PRIu32 ".%" PRId64, job->id,
 			  job->generation);
 	return buffer;
 }

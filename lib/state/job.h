@@ -62,6 +62,7 @@ struct job {
 #define JOB_IPC_PINS STATE_RUNTIME "/ipc"
 
 /* That file's name, and that of the root-only holder of each of the job's private folders. */
+#define JOB_HOLDER_PREFIX ".tidynode-job-"
 #define JOB_HOLDER(job) job_holder((char[JOB_HOLDER_MAX]){ 0 }, (job))
 char *job_holder(char buffer[static JOB_HOLDER_MAX], const struct job *job);
 

@@ -156,7 +156,7 @@ int ledger_add_owner(const struct job *job)
 	const char *name = TEXT("%u", job->uid);
 	struct record record;
 
-	if (access(TEXT(OWNERS "/%s", name), F_OK) == 0)
+	if (state_load(OWNERS, name, OWNER_KIND, VERSION, &record) >= 0)
 		return 0;
 	record_start(&record, OWNER_KIND, VERSION);
 	job_put(&record, job);
@@ -171,7 +171,15 @@ int ledger_list_owners(struct strings *names)
 int ledger_read_owner(const char *name, struct job *job)
 {
 	struct record record;
-	int rc = state_load(OWNERS, name, OWNER_KIND, VERSION, &record);
+	int64_t uid;
 
-	return rc < 0 ? rc : job_get(&record, job);
+	if (state_load(OWNERS, name, OWNER_KIND, VERSION, &record) >= 0 &&
+	    job_get(&record, job) == 0)
+		return 0;
+
+	/* The name of a damaged record still gives the uid. */
+	int rc = number_parse(name, 0, JOB_UID_LIMIT, &uid);
+	if (rc == 0)
+		*job = (struct job){ .uid = (uid_t)uid, .gid = (gid_t)uid };
+	return rc;
 }

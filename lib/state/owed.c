@@ -3,17 +3,19 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 #include "state/ledger.h"
 #include "state/state.h"
+#include "state/variables.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 
 #define OWED STATE_LASTING "/owed"
+#define SPARE STATE_RUNTIME "/owed"
 #define KIND "tidynode-debt"
 enum {
-	VERSION = 1,
-	NAME_SIZE = 48
+	VERSION = 1
 };
 
 static const char *const kind_names[] = {
@@ -26,22 +28,29 @@ const char *owed_kind_name(enum owed_kind kind)
 	return kind_names[kind];
 }
 
-static char *file_name(char name[static NAME_SIZE], const struct owed *owed)
+char *owed_name(char name[static OWED_NAME_MAX], const struct owed *owed)
 {
-	(void)text_copy(name, NAME_SIZE, kind_names[owed->kind]);
+	(void)text_copy(name, OWED_NAME_MAX, kind_names[owed->kind]);
 	if (owed->kind == OWED_JOB)
-		(void)text_append(name, NAME_SIZE, ".%" PRIu32 ".%" PRId64, owed->job.id,
+		(void)text_append(name, OWED_NAME_MAX, ".%" PRIu32 ".%" PRId64, owed->job.id,
 				  owed->job.generation);
 	else if (owed->kind == OWED_USER)
-		(void)text_append(name, NAME_SIZE, ".%u", owed->job.uid);
+		(void)text_append(name, OWED_NAME_MAX, ".%u", owed->job.uid);
 	else if (owed->kind == OWED_ACTION)
-		(void)text_append(name, NAME_SIZE, ".%016" PRIx64, text_hash(owed->action));
+		(void)text_append(name, OWED_NAME_MAX, ".%016" PRIx64, text_hash(owed->action));
+	if (owed->copy > 0)
+		(void)text_append(name, OWED_NAME_MAX, ".%u", owed->copy);
 	return name;
+}
+
+bool owed_is_kept_scratch(const struct owed *owed)
+{
+	return owed->kind == OWED_JOB && owed->job.steps_left == STEP_SCRATCH &&
+	       owed->job.keep_until_s > time(NULL);
 }
 
 int owed_put(const struct owed *owed)
 {
-	char name[NAME_SIZE];
 	struct record record;
 
 	record_start(&record, KIND, VERSION);
@@ -49,21 +58,38 @@ int owed_put(const struct owed *owed)
 	job_put(&record, &owed->job);
 	record_put(&record, "action", owed->action);
 	record_put_number(&record, "before", owed->before);
+	if (owed->copy > 0)
+		record_put_number(&record, "copy", owed->copy);
 	record_put(&record, "why", owed->why);
-	return state_store(OWED, file_name(name, owed), &record, FILE_DURABLE);
+
+	struct record spare = record; /* storing finishes a record */
+	int rc = state_store(OWED, OWED_NAME(owed), &record, FILE_DURABLE);
+	if (rc == 0)
+		(void)state_remove(SPARE, OWED_NAME(owed));
+	else
+		(void)state_store(SPARE, OWED_NAME(owed), &spare, FILE_CACHED);
+	return rc;
+}
+
+int owed_remove_by_name(const char *name)
+{
+	int rc = state_remove(SPARE, name) ?: state_remove(OWED, name);
+
+	if (rc == 0)
+		(void)variables_remove(name);
+	return rc;
 }
 
 int owed_remove(const struct owed *owed)
 {
-	char name[NAME_SIZE];
-
-	return state_remove(OWED, file_name(name, owed));
+	return owed_remove_by_name(OWED_NAME(owed));
 }
 
 static int owed_get(const struct record *record, struct owed *owed)
 {
 	int kind = text_index(kind_names, ARRAY_SIZE(kind_names), record_get(record, "kind"));
 	int64_t before;
+	int64_t copy = 0;
 
 	if (kind < 0 || job_get(record, &owed->job) < 0 ||
 	    record_get_text(record, "action", owed->action, sizeof(owed->action)) < 0 ||
@@ -72,6 +98,8 @@ static int owed_get(const struct record *record, struct owed *owed)
 		return -EBADMSG;
 	owed->kind = (enum owed_kind)kind;
 	owed->before = before;
+	(void)record_get_number(record, "copy", 0, INT32_MAX, &copy);
+	owed->copy = (unsigned int)copy;
 	return 0;
 }
 
@@ -85,21 +113,30 @@ int owed_parse(struct record *record, struct owed *owed)
 int owed_read(const char *name, struct owed *owed)
 {
 	struct record record;
-	int rc = state_load(OWED, name, KIND, VERSION, &record);
+	int rc = state_load(SPARE, name, KIND, VERSION, &record);
 
+	if (rc == -ENOENT)
+		rc = state_load(OWED, name, KIND, VERSION, &record);
 	return rc < 0 ? rc : owed_get(&record, owed);
 }
 
 int owed_reload(struct owed *owed)
 {
-	char name[NAME_SIZE];
-
-	return owed_read(file_name(name, owed), owed);
+	return owed_read(OWED_NAME(owed), owed);
 }
 
 int owed_list(struct strings *names)
 {
-	return state_list(OWED, names);
+	auto_strings struct strings spare = { 0 };
+	int rc = state_list(OWED, names);
+
+	(void)state_list(SPARE, &spare);
+	for (size_t i = 0; i < spare.count; i++)
+		if (text_index((const char *const *)names->items, names->count, spare.items[i]) <
+			    0 &&
+		    strings_add(names, spare.items[i]) < 0)
+			return -ENOMEM;
+	return rc;
 }
 
 /* The id in the NAME of an OWED_JOB, or else 0. */

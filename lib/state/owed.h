@@ -17,7 +17,8 @@ enum owed_kind {
 
 enum {
 	OWED_ACTION_MAX = 256,
-	OWED_WHY_MAX = 512
+	OWED_WHY_MAX = 512,
+	OWED_NAME_MAX = 80,
 };
 
 struct owed {
@@ -25,14 +26,26 @@ struct owed {
 	struct job job;		      /* the run that it came from */
 	char action[OWED_ACTION_MAX]; /* its name, with OWED_ACTION */
 	bool before;		      /* the action failed in the Prolog */
-	char why[OWED_WHY_MAX];	      /* one printable line; "" until a first try has failed */
+	unsigned int copy;	/* tells failures of one action apart; see cleanup/actions.c */
+	char why[OWED_WHY_MAX]; /* one printable line; "" until a first try has failed */
 };
 
 const char *owed_kind_name(enum owed_kind kind);
 
-/* Write OWED durably, in place of any for the same run, user, node or action. */
+/* The name of its file, under which its hook's variables are stored too. Returns NAME. */
+char *owed_name(char name[static OWED_NAME_MAX], const struct owed *owed);
+#define OWED_NAME(owed) owed_name((char[OWED_NAME_MAX]){ 0 }, (owed))
+
+/* Whether nothing is left but scratch that the job has asked to keep for a while yet. */
+bool owed_is_kept_scratch(const struct owed *owed);
+
+/*
+ * Write OWED durably, in place of any with the same name. If /var/lib is full or read-only the
+ * result is that error, but it is kept in /run until the next reboot.
+ */
 int owed_put(const struct owed *owed);
 int owed_remove(const struct owed *owed);
+int owed_remove_by_name(const char *name);
 
 /* Read OWED again, as it is stored now. -ENOENT means that it has been done. */
 int owed_reload(struct owed *owed);

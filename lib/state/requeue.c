@@ -50,7 +50,7 @@ static void drop_old_notes(void)
 	(void)state_list(NOTES, &names);
 	for (size_t i = 0; i < names.count; i++)
 		if (stat(TEXT(NOTES "/%s", names.items[i]), &status) == 0 &&
-		    time(NULL) - status.st_mtime > MAX_AGE_S)
+		    llabs(time(NULL) - status.st_mtime) > MAX_AGE_S)
 			(void)state_remove(NOTES, names.items[i]);
 }
 

@@ -82,13 +82,16 @@ int state_list(const char *folder, struct strings *names)
 	return folder_list(fd, ".", names);
 }
 
-static void drop_drafts_in(const char *folder)
+void state_drop_drafts_of(const char *folder, const char *name)
 {
 	auto_closedir DIR *dir = folder_open(AT_FDCWD, folder);
 
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		pid_t writer = file_draft_writer(entry->d_name);
-		auto_close int proc_fd = writer > 0 ? proc_open(writer) : -1;
+		if (writer == 0 || !text_after(strchr(entry->d_name + 1, '.') + 1, name))
+			continue;
+
+		auto_close int proc_fd = proc_open(writer);
 		if (proc_fd == -ESRCH)
 			(void)unlinkat(dirfd(dir), entry->d_name, 0);
 	}
@@ -103,9 +106,9 @@ void state_drop_drafts(void)
 		if (state_list(roots[root], &subfolders) < 0)
 			continue;
 
-		drop_drafts_in(roots[root]);
+		state_drop_drafts_of(roots[root], "");
 		for (size_t i = 0; i < subfolders.count; i++)
-			drop_drafts_in(TEXT("%s/%s", roots[root], subfolders.items[i]));
+			state_drop_drafts_of(TEXT("%s/%s", roots[root], subfolders.items[i]), "");
 	}
 }
 

@@ -36,6 +36,9 @@ int state_list(const char *folder, struct strings *names);
 /* Remove the half-written files of programs that were killed. */
 void state_drop_drafts(void);
 
+/* The same for the drafts of the file NAME in FOLDER, which need not be one of ours. */
+void state_drop_drafts_of(const char *folder, const char *name);
+
 /* A readable file name that differs from key to key. Returns BUFFER. */
 char *state_file_name(char buffer[static NAME_MAX + 1], const char *key);
 #define STATE_FILE_NAME(key) state_file_name((char[NAME_MAX + 1]){ 0 }, (key))
@@ -55,6 +58,9 @@ int state_remove_lasting(const char *subfolder, const char *key);
 /* Flags are empty files, which last until the next reboot. */
 #define FLAG_MATCHED "matched" /* every job that the controller had here was in the ledger */
 #define FLAG_BUSY "busy"       /* a job has started since the node was last found idle */
+#define FLAG_DRAIN_SEEN                                                                     \
+	"drain-seen"	       /* the controller has no drain of ours that is not on record \
+				*/
 #define FLAG_TRASH "trash"     /* the reaper has something new to do */
 #define FLAG_REAPING "reaping" /* the reaper has begun a round and not ended it */
 #define FLAG_AGED "aged"       /* old files have been looked for */

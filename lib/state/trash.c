@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "state/state.h"
 
@@ -47,7 +46,7 @@ int trash_remember(const char *path)
 	const char *name = TEXT("%016" PRIx64, text_hash(path));
 	struct record record;
 
-	if (access(TEXT(TRASHES "/%s", name), F_OK) == 0)
+	if (state_load(TRASHES, name, KIND, VERSION, &record) >= 0)
 		return 0;
 	record_start(&record, KIND, VERSION);
 	record_put(&record, "path", path);
@@ -60,9 +59,24 @@ int trash_list_remembered(struct strings *paths)
 	struct record record;
 	int rc = state_list(TRASHES, &names);
 
-	for (size_t i = 0; rc == 0 && i < names.count; i++)
-		if (state_load(TRASHES, names.items[i], KIND, VERSION, &record) >= 0 &&
-		    record_get(&record, "path"))
-			rc = strings_add(paths, record_get(&record, "path"));
+	for (size_t i = 0; i < names.count; i++) {
+		int read_rc = state_load(TRASHES, names.items[i], KIND, VERSION, &record);
+
+		if (record_is_damaged(read_rc))
+			rc = -EBADMSG;
+		else if (read_rc >= 0 && strings_add(paths, record_get(&record, "path") ?: "") < 0)
+			return -ENOMEM;
+	}
 	return rc;
+}
+
+void trash_forget_damaged(void)
+{
+	auto_strings struct strings names = { 0 };
+	struct record record;
+
+	(void)state_list(TRASHES, &names);
+	for (size_t i = 0; i < names.count; i++)
+		if (record_is_damaged(state_load(TRASHES, names.items[i], KIND, VERSION, &record)))
+			(void)state_remove(TRASHES, names.items[i]);
 }

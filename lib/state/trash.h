@@ -21,4 +21,7 @@ int trash_count(const char *path);
 
 /* Each trash that has been used is stored, so that the reaper finds it whatever is configured. */
 int trash_remember(const char *path);
+
+/* -EBADMSG means that a record is damaged. PATHS then has the others. */
 int trash_list_remembered(struct strings *paths);
+void trash_forget_damaged(void);

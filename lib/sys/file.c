@@ -120,7 +120,7 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t length, 
 		 enum file_durability durability)
 {
 	char temporary[NAME_MAX + 1];
-	(void)text_format(temporary, sizeof(temporary), ".%d.%s", getpid(), name);
+	(void)text_format(temporary, sizeof(temporary), ".%d.%.200s.tmp", getpid(), name);
 
 	int rc = write_new(dir_fd, temporary, data, length, mode, durability);
 	if (rc == 0 && renameat(dir_fd, temporary, dir_fd, name) < 0)

@@ -31,7 +31,8 @@ enum file_durability {
 
 /*
  * Create or replace NAME, which holds no slash, so that a reader sees the old or the new contents
- * whole. The temporary name starts with a dot.
+ * whole. The temporary name starts with a dot and ends in .tmp, so that no reader of NAME's kind of
+ * file picks it up.
  */
 int file_replace(int dir_fd, const char *name, const void *data, size_t length, mode_t mode,
 		 enum file_durability durability);

@@ -139,6 +139,11 @@ int record_read(struct record *record, int dir_fd, const char *name, const char 
 	return length < 0 ? (int)length : record_parse(record, kind, newest_version);
 }
 
+bool record_is_damaged(int error)
+{
+	return error == -EBADMSG || error == -ENOMSG || error == -EFBIG;
+}
+
 const char *record_strerror(int error)
 {
 	switch (-error) {

@@ -47,6 +47,9 @@ int record_parse(struct record *record, const char *kind, int newest_version);
 int record_read(struct record *record, int dir_fd, const char *name, const char *kind,
 		int newest_version);
 
+/* Whether ERROR, from reading a record, says that the file is torn or is no such record. */
+bool record_is_damaged(int error);
+
 /* strerror(), with plain words for the errors above. ERROR is negative. */
 const char *record_strerror(int error);
 

@@ -103,7 +103,7 @@ bool mount_is_at(int parent_fd, const char *name)
 }
 
 /* A line of mountinfo starts with the mount's id and ends with its file system's options. */
-static bool has_user_id(int id)
+static uid_t user_id_of(int id)
 {
 	static const char label[] = ",user_id=";
 	auto_fclose FILE *mounts = fopen("/proc/self/mountinfo", "re");
@@ -114,16 +114,16 @@ static bool has_user_id(int id)
 		const char *option = options ? strstr(options, label) : NULL;
 
 		if (option)
-			return option[strlen(label)] != '0';
+			return (uid_t)strtoul(option + strlen(label), NULL, 10);
 	}
-	return false;
+	return 0;
 }
 
-bool mount_is_users(int parent_fd, const char *name)
+uid_t mount_owner(int parent_fd, const char *name)
 {
 	auto_close int pin = pin_entry(parent_fd, name);
 
-	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV && has_user_id(mount_id(pin));
+	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV ? user_id_of(mount_id(pin)) : 0;
 }
 
 void safe_dir_close(struct safe_dir *dir)

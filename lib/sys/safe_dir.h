@@ -11,6 +11,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct safe_dir {
 	int fd;		     /* for reading */
@@ -63,5 +64,6 @@ int mount_open_within(int parent_fd, const char *name);
 
 bool mount_is_at(int parent_fd, const char *name);
 
-/* Whether the top mount at NAME is a FUSE mount that someone other than root has made. */
-bool mount_is_users(int parent_fd, const char *name);
+/* The user who made the FUSE mount at NAME. It is root if there is another kind of mount, or none.
+ */
+uid_t mount_owner(int parent_fd, const char *name);

@@ -89,6 +89,13 @@ hook_exits() {
 	wait_until is_at_rest
 }
 
+# prolog_exits_despite_faults STATUS JOB USER: a Prolog would refuse the job, so it is not shown them.
+prolog_exits_despite_faults() {
+	on n1 mv /var/lib/tidynode/faults /var/lib/tidynode.faults
+	hook_exits "$1" prolog "${@:2}"
+	on n1 sh -ec 'cd /var/lib; cp -a tidynode.faults/. tidynode/faults; rm -r tidynode.faults'
+}
+
 # answer USER COMMAND...: one line of JSON with the command, its exit status and what it printed.
 answer() {
 	local output status=0
@@ -170,7 +177,10 @@ scene_jobs() {
 		SPANK_TIDYNODE_KEEP_SCRATCH_MS=3600000
 	on n1 install -d -m 777 /scratch/unsafe
 	configure_also "private { directories = {'/scratch/unsafe'} }"
-	hook_exits 0 prolog 9002 bob
+	# This is for the failure in its record. The drain that may come with it is undone.
+	run_hook n1 prolog 9002 bob || true
+	on n1 rm -rf /var/lib/tidynode/{faults,drain,owed/setup}
+	is_in_service || resume_node n1
 	configure_also
 	hook_exits 0 prolog 9003 carol
 	hook_exits 0 prolog 9004 dave
@@ -190,6 +200,11 @@ scene_jobs() {
 	keep_state
 }
 
+# Release 0.1.0 kept only an action's last failure, so the scene leaves no other.
+forget_failed_reset() {
+	on n1 sh -c 'grep -lx "action reset" /var/lib/tidynode/owed/* | xargs rm'
+}
+
 # Every kind of owed cleanup, and a drain of which the controller could not be told.
 scene_owed() {
 	configure_also 'private { ipc = no  directories = {/tmp} }'
@@ -199,11 +214,13 @@ scene_owed() {
 	hook_exits 0 epilog 9001 alice
 	on n1 touch /run/broken-reset /run/broken-prepare
 	hook_exits 1 epilog 9002 bob
-	hook_exits 1 prolog 9003 carol
+	prolog_exits_despite_faults 1 9003 carol
+	forget_failed_reset
 	hook_exits 1 epilog 9003 carol
 	on n1 touch /scratch/dave
-	hook_exits 1 prolog 9004 dave
+	prolog_exits_despite_faults 1 9004 dave
 	on n1 rm /scratch/dave
+	forget_failed_reset
 	hook_exits 1 epilog 9004 dave
 	keep_state
 }

@@ -9,14 +9,6 @@ setup_file() {
 	start_cluster --nodes n1
 }
 
-# start_session_under PROGRAM USER: a root process called PROGRAM with a child of USER's.
-start_session_under() {
-	local parent
-	on n1 cp /bin/dash "/root/$1"
-	parent=$(spawn root n1 "/root/$1" -c "setpriv --reuid $2 sleep infinity; exit")
-	wait_until on n1 pgrep --parent "$parent" --uid "$2"
-}
-
 # bats test_tags=vm
 @test "all that a job leaves goes, and the same things of another user and of root stay" {
 	leave_mess bob other

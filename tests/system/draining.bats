@@ -101,7 +101,9 @@ run_job_without_slurm_conf() {
 	assert_output --partial 'node_name'
 	assert in_service
 
+	mend gpu
 	run_job alice "$NODE" true
+	blow gpu
 	run -1 check
 	assert_drained 'tidynode: command gpu: .*'
 }

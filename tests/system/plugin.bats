@@ -191,16 +191,20 @@ assert_jobs_fail() {
 	assert_jobs_fail '--no-private-tmp is not allowed here' --no-private-tmp
 }
 
-@test "a private folder that cannot be made fails the job, and leaves nothing" {
+@test "a private folder that cannot be made drains the node, and leaves nothing" {
 	configure_nodes "private { directories = {'/tmp', '/local'} }"
-	assert_jobs_fail "cannot make the job's private /local: No such file or directory"
+	run -1 run_hook n1 prolog 9001 alice
+	run_hook n1 epilog 9001 alice
+	assert_regex "$(node_reason n1)" "cannot make the job's private /local: No such file or directory"
 
 	on n1 install -d -m 777 /local
-	assert_jobs_fail "cannot make the job's private /local: others than root could replace it"
+	run -1 on n1 tidynode check
+	assert_regex "$(node_reason n1)" "private /local: others than root could replace it"
 
+	on n1 chmod 1777 /local
+	on n1 tidynode check
+	assert_equal "$(holder '*' /tmp)$(holder '*' /local)" ''
 	on n1 rmdir /local
-	wait_until queue_is_empty
-	assert_equal "$(holder '*' /tmp)" ''
 }
 
 @test "a step does not run if its holder was replaced, its namespace is gone or its record is torn" {

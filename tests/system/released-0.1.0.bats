@@ -17,13 +17,15 @@ setup() {
 	configure_scene
 }
 
-# assert_scene_kept SCENE: today's programs play it, and every field and value is still there.
+# assert_scene_kept SCENE [CORRECTION]: today's programs play it, and every field and value is still
+# there. CORRECTION is a jq filter that puts right an event in which the release was wrong.
 assert_scene_kept() {
 	local file
 	cd "$BATS_TEST_TMPDIR" || return
 	"scene_$1"
 	for file in "$FROZEN/$1"/*.jsonl; do
-		assert_json_kept "$file" "${file##*/}"
+		jq --compact-output "${2-.}" "$file" >frozen
+		assert_json_kept frozen "${file##*/}"
 	done
 	[[ ! -e $FROZEN/$1/state ]] ||
 		assert_lines_kept "$(lasting_fields <"$FROZEN/$1/state")" "$(lasting_fields <state)"
@@ -40,7 +42,9 @@ assert_scene_kept() {
 }
 
 @test "jobs' records and requeue notes are still written with every field" {
-	assert_scene_kept jobs
+	# A Prolog that could not make a private folder let the job start, and fail.
+	assert_scene_kept jobs \
+		'if .program == "prolog" and .job == 9002 then .exit = 1 | .actions = [] else . end'
 }
 
 @test "owed cleanups are still written with every field" {

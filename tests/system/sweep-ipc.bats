@@ -101,8 +101,10 @@ in_namespace() {
 	assert_output ''
 
 	local job=7 wrong
+	start_job_with_own_ipc 8
+	start_job_with_own_ipc 9
 	for wrong in /proc/1/ns/ipc /etc/passwd; do
-		start_job_with_own_ipc $((++job))
+		job=$((job + 1))
 		by root "pin=\$(echo $PINS/.*[^0-9]$job.*); umount \$pin; mount --bind $wrong \$pin"
 		epilog "$job"
 		assert_failure

@@ -22,8 +22,8 @@ static struct drain_undelivered undelivered;
 
 static struct plan plan_for(const char *wanted)
 {
-	return plan_next(
-		&(struct plan_facts){ &config, &state, &memory, &undelivered, wanted, NOW_S });
+	return plan_next(&(struct plan_facts){ &config, &state, &memory, &undelivered, wanted,
+					       .now_s = NOW_S });
 }
 
 static void assert_writes(const char *wanted, enum controller_change change, const char *ours)
@@ -150,8 +150,20 @@ Test(drain_plan, replaces_slurms_reason_only_after_a_hook_of_ours_failed)
 Test(drain_plan, keeps_slurms_reason_from_before_our_hook_failed)
 {
 	state.reason = "Prolog error";
-	undelivered = (struct drain_undelivered){ OURS, WRITTEN_S + 3600 };
+	state.reason_time_s = WRITTEN_S - 3600;
+	undelivered = (struct drain_undelivered){ OURS, WRITTEN_S };
 	cr_assert_not(plan_for(OURS).own);
+}
+
+Test(drain_plan, disbelieves_times_from_a_clock_that_was_ahead)
+{
+	for (int i = 0; i < 3; i++)
+		plan_add_resume(&memory, NOW_S + 365 * DAY_S);
+	cr_assert_eq(plan_for("").step, PLAN_RESUME);
+
+	state.reason = "Prolog error";
+	undelivered = (struct drain_undelivered){ OURS, NOW_S + 365 * DAY_S };
+	cr_assert(plan_for(OURS).own);
 }
 
 Test(drain_plan, owns_a_drain_that_slurm_made_under_our_stale_reason)

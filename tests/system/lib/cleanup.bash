@@ -106,3 +106,11 @@ move_to_cgroup() {
 	on "$1" test -d "$root" || root=/sys/fs/cgroup
 	on "$1" sh -ec "mkdir -p '$root/$3'; echo $2 >'$root/$3/cgroup.procs'"
 }
+
+# start_session_under PROGRAM USER: a root process called PROGRAM with a child of USER's.
+start_session_under() {
+	local parent
+	on n1 cp /bin/dash "/root/$1"
+	parent=$(spawn root n1 "/root/$1" -c "setpriv --reuid $2 sleep infinity; exit")
+	wait_until on n1 pgrep --parent "$parent" --uid "$2"
+}

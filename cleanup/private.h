@@ -17,8 +17,8 @@
 void private_plan(struct run *run, struct job *job);
 
 /*
- * Make what JOB's setup names, and bring its record up to date. If that fails, the record says why
- * and the plugin fails the job; the node is not drained. Returns 0, or -errno if the record cannot
- * be written.
+ * Make what JOB's setup names, and bring its record up to date. Returns false with the cause in
+ * WHY. The record then has that too, so that the plugin fails the job if Slurm starts it all the
+ * same.
  */
-int private_make(struct run *run, struct job *job);
+bool private_make(struct run *run, struct job *job, char why[static TEXT_MAX]);

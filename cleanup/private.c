@@ -1,4 +1,4 @@
-#include "prolog/private.h"
+#include "cleanup/private.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -290,18 +290,26 @@ static void make_in_worker(struct run *run, struct job *job, struct making *maki
 		(void)worker_explain(&worker, what, job, setup->failure);
 }
 
-int private_make(struct run *run, struct job *job)
+bool private_make(struct run *run, struct job *job, char why[static TEXT_MAX])
 {
 	struct setup *setup = &job->setup;
+	int rc = 0;
 
 	if (setup_is_private(setup) && !setup->failure[0]) {
 		struct making *making = shared_alloc(sizeof(*making));
-		if (!making)
-			return -ENOMEM;
-		make_in_worker(run, job, making);
+		if (making)
+			make_in_worker(run, job, making);
+		else
+			(void)text_printed(setup->failure, "%s", strerror(ENOMEM));
 		shared_free(making, sizeof(*making));
 	}
+	if (setup_is_private(setup))
+		rc = ledger_put(job);
+
 	if (setup->failure[0])
-		event_add_problem(&run->event, "the job will fail: %s", setup->failure);
-	return setup_is_private(setup) ? ledger_put(job) : 0;
+		(void)text_copy(why, TEXT_MAX, setup->failure);
+	else if (rc < 0)
+		(void)text_printed(why, "cannot write the ledger in " STATE_RUNTIME ": %s",
+				   strerror(-rc));
+	return !setup->failure[0] && rc == 0;
 }
