@@ -249,12 +249,20 @@ void attempts_log(const struct attempts *attempts, const struct evict_options *o
 	if (entry.by_default && !scheduler->job[0])
 		return;
 
-	int rc = entry.by_default
-			 ? text_format(entry.path, sizeof(entry.path), "%s/%s.attempts.log",
-				       attempts->folder, scheduler->job)
-			 : text_copy(entry.path, sizeof(entry.path), options->attempt_log);
+	const char *folder = scheduler->in_a_sandbox ? attempts->folder : ".";
+	int rc = entry.by_default ? text_format(entry.path, sizeof(entry.path),
+						"%s/%s.attempts.log", folder, scheduler->job)
+				  : text_copy(entry.path, sizeof(entry.path), options->attempt_log);
 	if (rc == 0)
 		rc = child_call(append_entry, &entry, deadline_in(WRITE_TIMEOUT_MS));
 	if (rc < 0 && !entry.by_default)
 		log_warning("cannot write to %s: %s", ESCAPED(entry.path), strerror(-rc));
+}
+
+void attempts_log_exit(const struct attempts *attempts, const struct evict_options *options,
+		       const struct scheduler *scheduler, int wait_status)
+{
+	if (attempts->restarts > 0 || options->attempt_log)
+		attempts_log(attempts, options, scheduler,
+			     TEXT("the command %s", WAIT_STATUS_TEXT(wait_status)));
 }

@@ -45,7 +45,11 @@ bool attempts_progress_was_reported(const struct attempts *attempts);
 
 /*
  * Append LINE, with the time and the attempt's number, to the log: --attempt-log, or else
- * JOB.attempts.log beside the count. By default a job that runs only once gets none.
+ * JOB.attempts.log in the working folder, or in the lock folder if the working folder will go.
  */
 void attempts_log(const struct attempts *attempts, const struct evict_options *options,
 		  const struct scheduler *scheduler, const char *line);
+
+/* The same for an attempt that was not evicted. By default a job that ran only once gets no log. */
+void attempts_log_exit(const struct attempts *attempts, const struct evict_options *options,
+		       const struct scheduler *scheduler, int wait_status);

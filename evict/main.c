@@ -228,10 +228,9 @@ static int report_outcome(struct job_context *job, const struct supervisor_outco
 
 	count_attempt(job, outcome);
 	if (outcome->eviction.reason == EVICTION_NONE) {
-		if (logs && (job->attempts.restarts > 0 || options->attempt_log))
-			attempts_log(
-				&job->attempts, options, &job->scheduler,
-				TEXT("the command %s", WAIT_STATUS_TEXT(outcome->wait_status)));
+		if (logs)
+			attempts_log_exit(&job->attempts, options, &job->scheduler,
+					  outcome->wait_status);
 		return outcome->wait_status;
 	}
 

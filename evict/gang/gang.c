@@ -67,7 +67,7 @@ static int64_t step_and_send_view(struct member *member)
 	bool beat_due = now_ms >= member->beat_due_ms;
 	bool was_waiting = member_is_waiting(member);
 
-	if (member->view.token && (beat_due || member->report.leave_by_ms))
+	if (beat_due || member->unpublished || member->report.leave_by_ms)
 		measure_usage(&member->self);
 	int64_t delay_ms = member_step(member, now_ms);
 	if (beat_due || was_waiting || member_is_waiting(member))

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "evict/app.h"
@@ -284,10 +285,14 @@ static void describe_checkpoint(char text[static EVICTION_TEXT_MAX], const struc
 				  DURATION_TEXT(monotonic_ms() - slot->state.evicted_ms));
 	else if (ranks > 1)
 		(void)text_append(text, EVICTION_TEXT_MAX, " and %d more", ranks - 1);
+	if (slot->ranks.evidence[0] && slot->ranks.result == slot->state.result)
+		(void)text_append(text, EVICTION_TEXT_MAX, " (%s)", slot->ranks.evidence);
 }
 
 static int report_eviction(struct slot *slot)
 {
+	slot->attempts.progressed = slot->ranks.progressed;
+
 	/* An attempt that never got to run says nothing about the program's checkpoints. */
 	bool counts = slot->state.ending != ENDING_EVICTED_EARLY;
 	bool last = counts && attempts_exhausted(&slot->attempts, slot->state.result);
@@ -315,11 +320,16 @@ static int report_eviction(struct slot *slot)
  */
 static int report_ending(struct slot *slot)
 {
-	if (slot->state.ending == ENDING_EXITED)
-		return report_exit(slot);
 	if (slot->state.ending == ENDING_NOT_STARTED)
 		return report_no_start(slot);
-	return report_eviction(slot);
+	if (slot->state.ending != ENDING_EXITED)
+		return report_eviction(slot);
+
+	int code = report_exit(slot);
+	if (reports_for_job(slot))
+		attempts_log_exit(&slot->attempts, &slot->options, &slot->allocation.scheduler,
+				  W_EXITCODE(code, 0));
+	return code;
 }
 
 static int copy_job_logs(void *prefix)

@@ -32,6 +32,8 @@ struct rank_report {
 	bool ended;
 	int wait_status;
 	enum checkpoint_result result; /* CHECKPOINT_NONE if the job has not been evicted */
+	char evidence[EVICTION_TEXT_MAX];
+	bool progressed;
 };
 
 struct rank {
@@ -137,7 +139,10 @@ static void handle_ending(struct local_ranks *ranks, struct local_rank *local,
 	trace_verbose("rank %d %s", local->number, WAIT_STATUS_TEXT(report->wait_status));
 	local->ended = true;
 	ranks->ended++;
+	if (report->result > ranks->result)
+		memcpy(ranks->evidence, report->evidence, sizeof(ranks->evidence) - 1);
 	ranks->result = MAX(ranks->result, report->result);
+	ranks->progressed |= report->progressed;
 	if (report->result != CHECKPOINT_NONE || ranks->evicted)
 		return;
 
@@ -364,12 +369,16 @@ static int run(struct rank *rank, int fd)
 		outcome.wait_status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
 	}
 
-	const struct rank_report report = {
+	struct rank_report report = {
 		.number = rank->number,
 		.ended = true,
+		.progressed = outcome.progressed,
 		.wait_status = outcome.wait_status,
 		.result = judge_checkpoint(rank, &outcome),
 	};
+	if (outcome.evidence[0] && report.result == outcome.result)
+		(void)text_format(report.evidence, sizeof(report.evidence), "%s; %s",
+				  outcome.request, outcome.evidence);
 	if (report.result == CHECKPOINT_NONE)
 		post_outcome(rank, &outcome);
 	report_and_hold(fd, &report);

@@ -49,7 +49,9 @@ struct local_ranks {
 	int started;
 	int ended;
 	int failure; /* the first wait status that was neither 0 nor part of a checkpoint */
-	enum checkpoint_result result; /* the worst so far */
+	enum checkpoint_result result;	  /* the worst so far */
+	char evidence[EVICTION_TEXT_MAX]; /* what that rests on, with the application's name */
+	bool progressed;
 	bool evicted;
 	struct rank_inputs inputs; /* the caller fills these in before mpirun starts */
 };

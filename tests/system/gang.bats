@@ -364,3 +364,13 @@ slurm_task() {
 	assert_saved r0 r1
 	assert grep -q "evicted by the loss of the gang's folder" r0.out
 }
+
+@test "--status never shows a running member with no memory" {
+	launch r0 tidynode-evict --lock-dir "$LOCKS" --job walk --rank 0 --size 2 saver r0
+	launch r1 tidynode-evict --lock-dir "$LOCKS" --job walk --rank 1 --size 2 saver r1
+
+	run wait_until here sh -c 'tidynode-evict --status "$0" --json 2>/dev/null |
+		jq --exit-status "select(all(.members[]; .pid > 0)) | .members | map(.peak_memory_kib) | min"' "$LOCKS"
+
+	assert_output --regexp '^[1-9][0-9]*$'
+}
