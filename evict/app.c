@@ -214,7 +214,7 @@ static bool is_below_supervisor(const struct proctree *tree, const struct proctr
 {
 	while (node->parent >= 0) {
 		node = &tree->nodes[node->parent];
-		if (strcmp(node->status.name, supervisor_name) == 0)
+		if (target_examine(node, SIGUSR1).supervised)
 			return true;
 	}
 	return false;

@@ -1,9 +1,11 @@
 #include "evict/checkpoint.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "evict/scheduler.h"
 #include "sys/array.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -199,6 +201,19 @@ static void signal_once(struct checkpoint *checkpoint, pid_t pid, const struct e
 	signalled->count++;
 }
 
+/*
+ * srun ends its step at most signals, so Slurm is asked to send those. It sends them to all steps
+ * at once. Returns false if srun itself has to get the signal.
+ */
+static bool signal_steps(struct checkpoint *checkpoint)
+{
+	int number = checkpoint->options->signal;
+
+	if (!checkpoint->steps_signalled && !target_launchers_forward(number))
+		checkpoint->steps_signalled = scheduler_signal_steps(number) != -ESRCH;
+	return checkpoint->steps_signalled;
+}
+
 static bool is_in_group(pid_t pid, const struct command *command)
 {
 	return getpgid(pid) == (command->own_group ? command->pid : getpgrp());
@@ -216,15 +231,7 @@ static bool gets_signal(const struct checkpoint *checkpoint,
 	 * tasks. Their supervisors learn of the eviction from our gang instead.
 	 */
 	return candidate->role == ROLE_SAVER &&
-	       !(candidate->srun && options->all_signalled && checkpoint->in_gang);
-}
-
-static bool any_is_known(const struct checkpoint *checkpoint, const struct proctree *tree)
-{
-	for (size_t i = 0; i < tree->count; i++)
-		if (app_owns(checkpoint->app, &tree->nodes[i].status))
-			return true;
-	return false;
+	       !(candidate->kind == KIND_SRUN && options->all_signalled && checkpoint->in_gang);
 }
 
 static bool signal_targets(struct checkpoint *checkpoint, const struct eviction *eviction)
@@ -241,10 +248,8 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 		if (options->target == TARGET_GROUP &&
 		    !is_in_group(candidates[i].pid, checkpoint->command))
 			candidates[i].handles = false;
+		candidates[i].known = app_owns(checkpoint->app, &tree.nodes[i].status);
 	}
-	if (any_is_known(checkpoint, &tree))
-		for (size_t i = 0; i < tree.count; i++)
-			candidates[i].handles &= app_owns(checkpoint->app, &tree.nodes[i].status);
 	if (target_choose(candidates, tree.count) == 0) {
 		if (options->target == TARGET_AUTO && !scheduler_has_sent(options, eviction))
 			return false;
@@ -258,7 +263,8 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 		if (candidate->role != ROLE_NONE)
 			await_process(checkpoint, candidate->pid, candidate->role,
 				      candidate->shell);
-		if (gets_signal(checkpoint, candidate))
+		if (gets_signal(checkpoint, candidate) &&
+		    !(candidate->kind == KIND_SRUN && signal_steps(checkpoint)))
 			signal_once(checkpoint, candidate->pid, eviction);
 	}
 	return true;
@@ -269,11 +275,12 @@ static void await_application(struct checkpoint *checkpoint, const struct proctr
 {
 	auto_free struct target_candidate *candidates =
 		calloc(tree->count + 1, sizeof(*candidates));
-	size_t count = candidates && any_is_known(checkpoint, tree) ? tree->count : 0;
+	size_t count = candidates ? tree->count : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		candidates[i] = target_examine(&tree->nodes[i], SIGUSR1);
-		candidates[i].handles = app_owns(checkpoint->app, &tree->nodes[i].status);
+		candidates[i].known = app_owns(checkpoint->app, &tree->nodes[i].status);
+		candidates[i].handles = candidates[i].known;
 	}
 	if (count == 0 || target_choose(candidates, count) == 0) {
 		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);

@@ -39,7 +39,8 @@ struct checkpoint {
 	int64_t requested_ms;
 	bool heard_late; /* the application may have saved before the request, for another rank */
 	struct signalled_pids signalled;
-	int wait_status; /* the application's, once it has ended; or STATUS_UNKNOWN */
+	bool steps_signalled; /* by Slurm, in place of srun */
+	int wait_status;      /* the application's, once it has ended; or STATUS_UNKNOWN */
 	struct awaited_process *awaited;
 	size_t awaited_count;
 	pid_t requester; /* runs --checkpoint-command; 0 once that has ended */

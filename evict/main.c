@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "evict/attempts.h"
+#include "evict/mpi_daemons.h"
 #include "evict/rehearsal.h"
 #include "evict/requeue.h"
 #include "evict/status.h"
@@ -283,6 +284,8 @@ static int run_command(struct evict_options *options)
 	attempts_read(&job.attempts, options, &job.scheduler, options->command);
 	config.restarts = job.attempts.restarts;
 	int rc = prepare_environment(&job);
+	if (rc == 0)
+		rc = mpi_daemons_supervise(options, &job.scheduler, config.timing.limit_timeout_ms);
 	if (rc == 0)
 		rc = supervise(&config, &outcome);
 	if (rc < 0 || outcome.start_error != 0)

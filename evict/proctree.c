@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -15,8 +16,17 @@
 enum {
 	CHILDREN_MAX_BYTES = 4 << 20,
 	STAT_MAX_BYTES = 2048,
-	/* In /proc/PID/stat, the exit status is this many fields after the name. */
-	FIELDS_TO_EXIT_STATUS = 50,
+	WORDS_MAX_BYTES = 16 << 20,
+	FORKED_WITHOUT_EXEC = 0x40, /* the kernel's PF_FORKNOEXEC */
+};
+
+/* Field numbers of /proc/PID/stat. */
+enum {
+	STAT_NAME = 2,
+	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
+	STAT_EXIT_STATUS = 52,
 };
 
 bool pid_read_status(pid_t pid, struct proc_status *status)
@@ -33,19 +43,50 @@ bool pid_read_stat(pid_t pid, struct proc_stat *stat)
 	return fd >= 0 && proc_stat_read(fd, stat) == 0;
 }
 
-bool pid_read_exit_status(pid_t zombie, int *wait_status)
+/* FIELD is numbered as in proc(5). Returns -1 if it cannot be read. */
+static int64_t stat_field(pid_t pid, int field)
 {
 	char text[STAT_MAX_BYTES];
 
-	if (file_read(AT_FDCWD, TEXT("/proc/%d/stat", zombie), text, sizeof(text)) < 0)
-		return false;
+	if (file_read(AT_FDCWD, TEXT("/proc/%d/stat", pid), text, sizeof(text)) < 0)
+		return -1;
 
 	const char *at = strrchr(text, ')');
-	for (int field = 0; at && field < FIELDS_TO_EXIT_STATUS; field++)
+	for (int passed = STAT_NAME; at && passed < field; passed++)
 		at = strchr(at + 1, ' ');
-	if (at)
-		*wait_status = (int)strtol(at, NULL, 10);
-	return at != NULL;
+	return at ? strtoll(at, NULL, 10) : -1;
+}
+
+bool pid_read_exit_status(pid_t zombie, int *wait_status)
+{
+	int64_t status = stat_field(zombie, STAT_EXIT_STATUS);
+
+	if (status >= 0)
+		*wait_status = (int)status;
+	return status >= 0;
+}
+
+bool pid_has_not_executed(pid_t pid)
+{
+	return MAX(stat_field(pid, STAT_FLAGS), 0) & FORKED_WITHOUT_EXEC;
+}
+
+int64_t pid_own_cpu_ms(pid_t pid)
+{
+	int64_t ticks = stat_field(pid, STAT_USER_TIME) + stat_field(pid, STAT_SYSTEM_TIME);
+
+	return MAX(ticks, 0) * 1000 / sysconf(_SC_CLK_TCK);
+}
+
+void pid_read_words(pid_t pid, const char *file, struct strings *words)
+{
+	auto_free char *text = NULL;
+	ssize_t length =
+		file_load(AT_FDCWD, TEXT("/proc/%d/%s", pid, file), WORDS_MAX_BYTES, &text);
+
+	for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1)
+		if (strings_add(words, text + at) < 0)
+			return;
 }
 
 bool pid_is_ancestor(pid_t pid)

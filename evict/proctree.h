@@ -1,6 +1,7 @@
 /* The tree of processes below a supervisor, and single processes by their pid. */
 #pragma once
 
+#include "sys/array.h"
 #include "sys/deadline.h"
 #include "sys/proc.h"
 
@@ -37,6 +38,15 @@ size_t proctree_kill(const pid_t *spared, struct deadline deadline);
 bool pid_read_status(pid_t pid, struct proc_status *status);
 bool pid_read_stat(pid_t pid, struct proc_stat *stat);
 bool pid_read_exit_status(pid_t zombie, int *wait_status);
+
+/* Whether PID still runs the program that it was forked from. */
+bool pid_has_not_executed(pid_t pid);
+
+/* The CPU time of PID's threads, without that of its children; 0 if it is gone. */
+int64_t pid_own_cpu_ms(pid_t pid);
+
+/* Add to WORDS what can be read of PID's FILE in /proc, which is "cmdline" or "environ". */
+void pid_read_words(pid_t pid, const char *file, struct strings *words);
 
 /* Whether PID is an ancestor of the caller. */
 bool pid_is_ancestor(pid_t pid);

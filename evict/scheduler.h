@@ -8,6 +8,9 @@
 
 #define BATCH_STEP "batch"
 
+/* The plugin sets this to the job's id where it gives every task a supervisor. */
+#define SUPERVISED_JOB_VARIABLE "TIDYNODE_SUPERVISED_JOB"
+
 enum {
 	STEP_NAME_MAX = 48
 };
@@ -45,6 +48,16 @@ void scheduler_read(struct scheduler *scheduler);
 /* Returns 0, or -EINVAL after logging why --before-limit cannot work. */
 int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_options *options,
 			  const struct scheduler *scheduler);
+
+/* Whether the plugin gives a supervisor to each task that this Slurm job starts. */
+bool scheduler_supervises_steps(void);
+
+/*
+ * Have Slurm send SIGNAL_NUMBER to the tasks of this job's steps. If Slurm is ending the job, they
+ * have had their SIGTERM and get no more. Returns 0, -ESRCH outside a batch script or an
+ * allocation's shell, or another -errno after logging it.
+ */
+int scheduler_signal_steps(int signal_number);
 
 /* Copy TEXT with whatever is not safe in a file name replaced. Different texts stay different. */
 void scheduler_safe_name(char *name, size_t size, const char *text);

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "evict/scheduler.h"
 #include "spank/cluster.h"
 #include "sys/file.h"
 #include "sys/prepend.h"
@@ -200,6 +201,17 @@ static void add_gang(struct evict_arguments *arguments, const struct job_step *s
 	}
 }
 
+/* mpirun kills the other ranks if one of its daemons exits with anything but 0. */
+static bool is_mpi_daemon(spank_t spank)
+{
+	static const char *const daemons[] = { "orted", "prted", "hydra_pmi_proxy" };
+	char **argv = NULL;
+	int argc = 0;
+
+	return spank_get_item(spank, S_JOB_ARGV, &argc, &argv) == ESPANK_SUCCESS && argc > 0 &&
+	       text_index(daemons, ARRAY_SIZE(daemons), basename(argv[0])) >= 0;
+}
+
 int evict_wrapper_insert(struct job_step *step, spank_t spank)
 {
 	struct evict_arguments arguments = { 0 };
@@ -217,7 +229,12 @@ int evict_wrapper_insert(struct job_step *step, spank_t spank)
 	add_signals(&arguments, step);
 	add_times(&arguments, step->options);
 	add_gang(&arguments, step, lock_dir);
+	if (is_mpi_daemon(spank))
+		add_argument(&arguments, "--evicted-exit=0");
 	add_argument(&arguments, "--");
+	if (job_step_setenv(step, spank, SUPERVISED_JOB_VARIABLE,
+			    job_step_getenv(spank, "SLURM_JOB_ID") ?: "") < 0)
+		return -1;
 	rc = replace_command(&arguments, spank);
 	return rc < 0 ? job_step_cannot(step, "run the task under", EVICT, rc) : 0;
 }

@@ -282,24 +282,40 @@ int lockdir_write(int dir_fd, enum lockfile_kind kind, enum lockdir_mode mode,
 	return close(take_fd(&fd)) < 0 ? -errno : rc;
 }
 
+static char *lock_name(char name[static LOCKDIR_NAME_MAX], enum lockfile_kind kind, int64_t token,
+		       int term)
+{
+	(void)text_format(name, LOCKDIR_NAME_MAX, "%s.%" PRId64 ".%d.lock", names[kind], token,
+			  term);
+	return name;
+}
+
 int lockdir_lock(int dir_fd, enum lockfile_kind kind, int64_t token, int term)
 {
 	char name[LOCKDIR_NAME_MAX];
+	auto_close int fd = openat(dir_fd, lock_name(name, kind, token, term),
+				   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	(void)text_format(name, sizeof(name), "%s.%" PRId64 ".%d.lock", names[kind], token, term);
-	auto_close int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	return fd < 0 ? -errno : 0;
 }
 
 int lockdir_post(int dir_fd, enum lockfile_kind kind, const struct lockfile *notice)
 {
+	char name[LOCKDIR_NAME_MAX];
+
 	/*
 	 * If the lock cannot be made, as on a full disk, write anyway: two notices are better than
 	 * none.
 	 */
-	if (lockdir_lock(dir_fd, kind, notice->token, 0) == -EEXIST)
+	int locked = lockdir_lock(dir_fd, kind, notice->token, 0);
+	if (locked == -EEXIST)
 		return -EEXIST;
-	return lockdir_write(dir_fd, kind, LOCKDIR_CREATE, notice);
+
+	/* A lock without a notice would keep every later caller from writing one. */
+	int rc = lockdir_write(dir_fd, kind, LOCKDIR_CREATE, notice);
+	if (rc < 0 && locked == 0)
+		(void)unlinkat(dir_fd, lock_name(name, kind, notice->token, 0), 0);
+	return rc;
 }
 
 int lockdir_evict(int dir_fd, const struct eviction *eviction)

@@ -124,7 +124,10 @@ int lockdir_write(int dir_fd, enum lockfile_kind kind, enum lockdir_mode mode,
 /* Take the lock on KIND for an attempt, and for a leader's term. Only one caller ever gets 0. */
 int lockdir_lock(int dir_fd, enum lockfile_kind kind, int64_t token, int term);
 
-/* Write NOTICE, an eviction or a failure. Fails with -EEXIST if another caller was first. */
+/*
+ * Write NOTICE, an eviction or a failure. Fails with -EEXIST if another caller was first. After any
+ * other failure the next caller may try.
+ */
 int lockdir_post(int dir_fd, enum lockfile_kind kind, const struct lockfile *notice);
 
 /*

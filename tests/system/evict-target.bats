@@ -126,6 +126,45 @@ assert_only_the_application_saved() {
 	assert_only_the_application_saved
 }
 
+@test "a launcher that nobody has heard of is passed over, whatever it does with the signal" {
+	cat >runner.py <<-'EOF'
+		import signal, subprocess, sys
+		child = subprocess.Popen(sys.argv[1:])
+		signal.signal(signal.SIGTERM, lambda *_: child.kill())
+		sys.exit(child.wait())
+	EOF
+
+	evict_once_ready --signal TERM python3 runner.py timeout 600 saver app term
+
+	assert_only_the_application_saved
+}
+
+@test "a Go server in the background is not signalled, not even before the application is ready" {
+	touch app.late empty.yml
+	launch app tidynode-evict bash -c \
+		'prometheus --config.file=empty.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:0 2>server.log & saver app; true'
+	wait_until grep -qs 'Server is ready' server.log
+	wait_for app started
+
+	send app TERM
+	wait_until has_caught_up app
+	rm app.late
+
+	assert_only_the_application_saved
+}
+
+@test "with SIGTERM as the signal, another program in the background does not get it" {
+	launch app tidynode-evict --signal TERM sh -c \
+		'cp "$(command -v saver)" server; ./server server term & saver app term; true'
+	wait_for server ready
+	wait_for app ready
+
+	send app TERM
+
+	assert_only_the_application_saved
+	assert_signals server 0
+}
+
 @test "an application with no handler yet is not killed, and is signalled once it has one" {
 	touch app.late
 	launch app tidynode-evict saver app

@@ -9,8 +9,10 @@
 
 /*
  * Each letter of CHAIN is a process, and the parent of the next: s a shell, t one with a trap, p a
- * program, h one with a handler, and b such a one in the background. Each letter of ROLES is the
- * first of none, Saver, relayed, script or launcher.
+ * program, h one with a handler, b such a one in the background, w one that has worked for long, c
+ * a fork, d a rank of DDP, g a Go program, k a known application, m mpirun, u srun, and r and R an
+ * MPI rank with the others here or elsewhere. Each letter of ROLES is the first of none, Saver,
+ * relayed, script or launcher.
  */
 static void assert_roles(const char *chain, const char *roles)
 {
@@ -18,23 +20,61 @@ static void assert_roles(const char *chain, const char *roles)
 	char chosen[8] = "";
 	size_t count = strlen(chain);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		char letter = chain[i];
 		candidates[i] = (struct target_candidate){ .parent = (int)i - 1,
-							   .shell = strchr("st", chain[i]),
-							   .handles = strchr("thb", chain[i]),
-							   .background = chain[i] == 'b' };
+							   .shell = strchr("st", letter),
+							   .handles = !strchr("sp", letter),
+							   .background = letter == 'b',
+							   .cpu_ms = letter == 'w' ? 60000 : 0,
+							   .copy = letter == 'c',
+							   .torch_rank = letter == 'd',
+							   .by_runtime = letter == 'g',
+							   .known = letter == 'k',
+							   .mpi_rank = strchr("rR", letter),
+							   .all_ranks_here = letter == 'r' };
+		if (strchr("mu", letter))
+			candidates[i].kind = letter == 'm' ? KIND_MPIRUN : KIND_SRUN;
+	}
 	(void)target_choose(candidates, count);
 	for (size_t i = 0; i < count; i++)
 		chosen[i] = "nSrsl"[candidates[i].role];
 	cr_assert_str_eq(chosen, roles, "%s gives %s", chain, chosen);
 }
 
-Test(evict_target, chooses_the_topmost_process_with_a_handler)
+Test(evict_target, passes_over_scripts_and_launchers)
 {
-	assert_roles("hhp", "Snn");
 	assert_roles("sshp", "ssSn");
-	assert_roles("pshh", "lsSn");
+	assert_roles("hshh", "lslS");
+	assert_roles("gh", "lS");
+	assert_roles("wr", "lS");
 	assert_roles("ssp", "nnn");
+}
+
+Test(evict_target, passes_over_the_helpers_of_an_application)
+{
+	assert_roles("hcc", "Snn");
+	assert_roles("wh", "Sn");
+	assert_roles("hg", "Sn");
+	assert_roles("hb", "Sn");
+	assert_roles("pc", "lS");
+}
+
+Test(evict_target, asks_every_rank_where_rank_0_is_their_parent)
+{
+	assert_roles("hdc", "SSn");
+}
+
+Test(evict_target, asks_only_a_known_application)
+{
+	assert_roles("wkh", "lSn");
+}
+
+Test(evict_target, goes_through_a_launcher_only_for_ranks_on_other_hosts)
+{
+	assert_roles("mr", "lS");
+	assert_roles("mR", "Sn");
+	assert_roles("suh", "sSn");
 }
 
 Test(evict_target, believes_a_trap_only_if_it_can_run)

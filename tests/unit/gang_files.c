@@ -110,3 +110,14 @@ Test(gang_files, a_job_removes_only_the_folders_that_its_steps_made)
 	cr_assert_eq(access(fake_path("/tidynode-walk.0"), F_OK), -1);
 	cr_assert_eq(access(fake_path("/tidynode-walk.notes/leader"), F_OK), 0);
 }
+
+Test(gang_files, leave_no_lock_when_a_notice_cannot_be_written)
+{
+	auto_close int fd = open_gang();
+
+	cr_assert_eq(symlinkat("elsewhere", fd, "eviction"), 0);
+	cr_assert_eq(lockdir_post(fd, LOCKFILE_EVICTION, &sample), -EPERM);
+	cr_assert_eq(unlinkat(fd, "eviction", 0), 0);
+
+	cr_assert_eq(lockdir_post(fd, LOCKFILE_EVICTION, &sample), 0);
+}

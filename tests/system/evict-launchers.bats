@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# bats file_tags=matrix,debian13,forky
+# srun and mpirun inside a batch job on two nodes: each rank is asked once, and gets to save.
+
+load lib/common
+load lib/plugin
+load lib/walk
+
+setup_file() {
+	start_preempting_cluster --nodes 'n1 n2' --plugstack "required $PLUGIN"
+}
+
+teardown() {
+	[[ ${BATS_TEST_COMPLETED-} ]] || tail -v -n 30 output ./*.log
+	cancel_all_jobs
+}
+
+# start_ranks LAUNCH MODE [SBATCH_OPTION]...: the savers r0 and r1, one on each node.
+start_ranks() {
+	cd "$LAB$(as alice ctl mktemp -d /home/alice/job.XXXX)" || return
+	touch r0.hold r1.hold
+	echo "exec saver r\${OMPI_COMM_WORLD_RANK:-\${PMI_RANK:-\$SLURM_PROCID}} $2" >rank
+	job=$(submit alice --nodes 2 --chdir "${PWD#"$LAB"}" --output output "${@:3}" --wrap "$1 sh rank")
+	wait_until grep -qs ready r0.log
+	wait_until grep -qs ready r1.log
+}
+
+# A launcher that has been signalled takes up to two seconds to kill its ranks.
+assert_ranks_save_once() {
+	wait_until grep -q saving r0.log
+	wait_until grep -q saving r1.log
+	refute wait_until -t 1 not on n2 pgrep --exact saver
+	rm r0.hold r1.hold
+	wait_until is_requeued "$job"
+	assert_equal "$(grep -hE '^(signal|saved)' r0.log r1.log | xargs)" 'signal saved signal saved'
+	assert grep -q 'save confirmed.*exit 85' output
+	on ctl scancel "$job"
+}
+
+# each_mpirun PREFIX MODE [SBATCH_OPTION]...
+each_mpirun() {
+	local mpirun
+	for mpirun in 'mpirun.openmpi --bind-to none' mpirun.mpich; do
+		command -v "${mpirun%% *}" || continue
+		start_ranks "$1 $mpirun -n 2" "${@:2}"
+		on ctl scontrol requeue "$job"
+		assert_ranks_save_once
+	done
+}
+
+@test "the ranks of mpirun save" {
+	each_mpirun 'exec tidynode-evict' catch
+}
+
+@test "the ranks of mpirun save on SIGTERM, which mpirun does not get" {
+	each_mpirun 'exec tidynode-evict --signal TERM' term
+}
+
+@test "under the plugin no rank of mpirun gets two signals" {
+	each_mpirun '' catch --checkpoint-signal=USR1
+}
+
+@test "at the start of GraceTime SIGTERM reaches the tasks and not srun" {
+	start_ranks srun term --checkpoint-signal=TERM
+
+	urgent=$(submit bob --partition urgent --nodes 2 --exclusive --wrap true)
+
+	assert_ranks_save_once
+	wait_for_job "$urgent"
+}
+
+@test "tasks with no supervisor get SIGTERM from Slurm when only the script is signalled" {
+	start_ranks 'exec tidynode-evict --signal TERM srun' term
+
+	on ctl scancel --batch --signal TERM "$job"
+
+	assert_ranks_save_once
+}
