@@ -101,6 +101,8 @@ const char *requeue_job(const struct scheduler *scheduler)
 	enum job_fate fate = requeue_ask_fate(scheduler);
 	char id[TEXT_MAX];
 
+	if (scheduler->kind != SCHEDULER_SLURM)
+		return "not requeued, as this is not a Slurm job";
 	if (fate == FATE_UNKNOWN)
 		return "not requeued, as squeue does not tell whether the job was cancelled";
 	if (fate == FATE_CANCELLED)

@@ -104,6 +104,25 @@ evict() {
 	refute application_runs app
 }
 
+@test "a Python program is known by its library and by what it has imported" {
+	cat >train.py <<-'EOF'
+		import mmap, signal, sys, time
+		library = open(sys.argv[1], "rb")
+		mapped = mmap.mmap(library.fileno(), 0, prot=mmap.PROT_READ)
+		module = ".".join(sys.argv[2:])
+		signal.signal(signal.SIGUSR1, lambda *_: sys.exit(3))
+		print("ready", file=open("app.log", "w"), flush=True)
+		time.sleep(600)
+	EOF
+	echo code | tee libtorch.so libother.so
+
+	for case in 'libtorch.so trainer|lightning: ' 'libtorch.so other|' 'libother.so trainer|'; do
+		read -ra words <<<"${case%|*}"
+		evict tidynode-evict --checkpoint-timeout 1s python3 train.py "${words[@]}" connectors signal_connector
+		assert_exit app 85 "on n1; ${case#*|}SIGUSR1 to pid"
+	done
+}
+
 @test "an application that finishes during the save is not rerun, and its script goes on" {
 	program gmx <<<'$SIG{TERM} = sub { put("state.cpt"); exit 0 };'
 

@@ -192,6 +192,43 @@ gangs_with_leftovers() {
 	assert_output 'JOB.batch size 1'
 }
 
+# start_sleeper TRAP [OPTION]...: set $job to a job whose script runs TRAP when it is asked to save.
+start_sleeper() {
+	local output=sleeper-$((++sleepers))-$BATS_TEST_NUMBER.out
+	job=$(submit alice --output "$output" <<-EOF
+		#!/bin/bash
+		exec tidynode-evict ${*:2} bash -c 'trap "$1" USR1; echo ready; while :; do sleep 0.1; done'
+	EOF
+	)
+	wait_until grep -qs ready "$LAB/home/alice/$output"
+}
+
+# bats test_tags=host
+@test "a cancelled job stays cancelled, with --requeue and if it requeues itself" {
+	start_sleeper 'exit 0' --requeue
+	first=$job
+	start_sleeper 'scontrol requeue $SLURM_JOB_ID; exit 0'
+
+	on ctl scancel "$first" "$job"
+
+	wait_until queue_is_empty
+	assert job_is "$first" CANCELLED
+	assert job_is "$job" CANCELLED
+	assert grep -q 'cancelled again' "$LAB/home/alice/slurm-$job.attempts.log"
+}
+
+@test "--requeue brings a job back after a warning and after its time limit, without RequeueExit" {
+	start_sleeper 'exit 0' --requeue --evicted-exit 99
+	warned=$job
+	start_sleeper 'exit 0' --requeue --evicted-exit 99
+
+	on ctl scancel --batch --signal USR1 "$warned"
+	on ctl scontrol update "JobId=$job" EndTime=now+1
+
+	wait_until is_requeued "$warned"
+	wait_until -t 120 is_requeued "$job"
+}
+
 # Slurm gives it from 23.02 on.
 @test "--before-limit knows the end time that Slurm gives" {
 	folder=early-$BATS_TEST_NUMBER

@@ -45,3 +45,34 @@ Test(evict_checkpoint, dying_of_the_signal_is_unhandled_unless_a_handler_was_see
 	options.target = TARGET_CHILD;
 	assert_judged(&options, W_EXITCODE(0, SIGUSR1), "nnu");
 }
+
+Test(evict_checkpoint, where_files_are_known_no_exit_code_confirms_and_no_death_is_confirmed)
+{
+	struct evict_options options = evict_options_default(PROGRAM_EVICT);
+	const struct evidence written = { .saved = true, .progressed = true };
+	const struct evidence older = { .progressed = true };
+
+	options.checkpoint_files[0] = "state";
+	cr_assert_eq(checkpoint_judge(&options, 0, &older), CHECKPOINT_FAILED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(85, 0), &older), CHECKPOINT_FAILED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(1, 0), &written), CHECKPOINT_CONFIRMED);
+	cr_assert_eq(checkpoint_judge(&options, STATUS_UNKNOWN, &written), CHECKPOINT_CONFIRMED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(0, SIGKILL), &written),
+		     CHECKPOINT_FAILED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(137, 0), &written), CHECKPOINT_FAILED);
+
+	options.described = true;
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(1, 0), &written), CHECKPOINT_FAILED);
+	options.periodic = true;
+	cr_assert_eq(checkpoint_judge(&options, 0, &written), CHECKPOINT_FINISHED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(0, SIGTERM), &older),
+		     CHECKPOINT_CONFIRMED);
+}
+
+Test(evict_checkpoint, a_described_exit_code_is_an_error_unless_a_save_was_requested)
+{
+	struct evict_options options = evict_options_default(PROGRAM_EVICT);
+
+	options.described = options.checkpoint_exit.any = options.checkpoint_exit.has[1] = true;
+	assert_judged(&options, W_EXITCODE(1, 0), "nnC");
+}
