@@ -94,7 +94,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/defines
 	$(CC) $(COMPILE) $(HARDEN) $(CFLAGS) -c -o $@ $<
 
 # The descriptions of known applications are compiled in, so that each wrapper stays one file.
-$(BUILD)/descriptions.c: evict/apps $(wildcard evict/apps/*.app)
+$(BUILD)/descriptions.c: evict/embed-descriptions evict/apps $(wildcard evict/apps/*.app)
 	@mkdir -p $(@D)
 	sh evict/embed-descriptions $(sort $(filter %.app,$^)) >$@
 

@@ -5,15 +5,7 @@
 #pragma once
 
 #include "evict/options.h"
-#include "sys/array.h"
-
-struct shipped_description {
-	const char *name;
-	const char *text;
-};
-
-/* The Makefile generates this list, which ends in a NULL name. */
-extern const struct shipped_description shipped_descriptions[];
+#include "evict/shipped.h"
 
 /* It starts zeroed. */
 struct description {

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "evict/description.h"
 #include "evict/pattern.h"
+#include "evict/shipped.h"
 #include "sys/log.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
