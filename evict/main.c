@@ -35,6 +35,7 @@ struct job_context {
 	char parent_lock_dir[PATH_MAX];
 	struct gang_config gang;
 	struct attempts attempts;
+	const char *futile; /* why a rerun may well end as this attempt did, or NULL */
 };
 
 static void identify_job(struct job_context *job)
@@ -151,6 +152,32 @@ static enum checkpoint_result job_result(const struct supervisor_outcome *outcom
 	return MAX(outcome->result, gang->settled ? gang->result : CHECKPOINT_TIMED_OUT);
 }
 
+/* A save does not keep a job going whose every attempt is cut short by a fault of its own. */
+static enum checkpoint_result counted_result(const struct job_context *job,
+					     const struct supervisor_outcome *outcome)
+{
+	enum checkpoint_result result = job_result(outcome);
+
+	return job->futile && result == CHECKPOINT_CONFIRMED ? CHECKPOINT_FAILED : result;
+}
+
+static const char *find_futility(const struct job_context *job,
+				 const struct supervisor_outcome *outcome)
+{
+	const struct scheduler *scheduler = &job->scheduler;
+	const struct eviction *eviction = &outcome->eviction;
+
+	if (eviction->reason == EVICTION_ABSENT)
+		return "do all nodes share --lock-dir?";
+	/* srun exits with its tasks' highest code, so a few are enough to ask the controller. */
+	if (scheduler->under_stepd && scheduler->size > 1 &&
+	    (scheduler->rank <= 1 || scheduler->rank == scheduler->size - 1) &&
+	    eviction->signal == SIGTERM && eviction->sender == getppid() &&
+	    outcome->gang.failure.wait_status == 0 && requeue_only_step_was_ended(scheduler))
+		return "Slurm ended only this step, as it does when a task fails";
+	return NULL;
+}
+
 static void describe_result(char *line, const struct supervisor_outcome *outcome)
 {
 	const struct eviction *loss = &outcome->gang.loss;
@@ -171,7 +198,7 @@ static int choose_exit_code(const struct job_context *job, const struct supervis
 			    char *line)
 {
 	const struct gang_failure *failure = &outcome->gang.failure;
-	enum checkpoint_result result = job_result(outcome);
+	enum checkpoint_result result = counted_result(job, outcome);
 
 	if (failure->wait_status != 0) {
 		(void)text_append(line, LINE_BYTES, "; not to be rerun, as rank %d on %s %s first",
@@ -183,6 +210,8 @@ static int choose_exit_code(const struct job_context *job, const struct supervis
 		(void)text_append(line, LINE_BYTES, "; the work is finished");
 		return EXIT_SUCCESS;
 	}
+	if (job->futile)
+		(void)text_append(line, LINE_BYTES, "; this is not progress: %s", job->futile);
 	/* The parent supervisor counts the attempts, and learns of a bad one from the exit code. */
 	if (job->has_parent)
 		return result == CHECKPOINT_CONFIRMED ? job->options->evicted_exit : EXIT_UNSAVED;
@@ -205,14 +234,24 @@ static void count_attempt(struct job_context *job, const struct supervisor_outco
 {
 	bool may_be_rerun =
 		outcome->eviction.reason != EVICTION_NONE && outcome->gang.failure.wait_status == 0;
-	enum checkpoint_result result = may_be_rerun ? job_result(outcome) : CHECKPOINT_NONE;
+	enum checkpoint_result result =
+		may_be_rerun ? counted_result(job, outcome) : CHECKPOINT_NONE;
 	struct attempts *attempts = &job->attempts;
 
-	if (job->has_parent && outcome->progressed)
+	/* A lock folder that is not shared does not keep the count either, but the working one may.
+	 */
+	if (outcome->eviction.reason == EVICTION_ABSENT && attempts->restarts > 0 &&
+	    !attempts->has_file) {
+		struct evict_options in_working_folder = *job->options;
+		in_working_folder.lock_dir = NULL;
+		attempts_read(attempts, &in_working_folder, &job->scheduler, job->options->command);
+	}
+	if (job->has_parent && outcome->progressed && !job->futile)
 		attempts_report_progress(job->options, &job->scheduler);
 	attempts->progressed = outcome->progressed ||
 			       (result > CHECKPOINT_CONFIRMED && job->gang.size <= 1 &&
 				!job->has_parent && attempts_progress_was_reported(attempts));
+	attempts->progressed &= !job->futile;
 	attempts->counts_restarts |=
 		outcome->counts_restarts && job->scheduler.restarts == NOT_GIVEN;
 	if (speaks_for_job(job, outcome))
@@ -227,6 +266,7 @@ static int report_outcome(struct job_context *job, const struct supervisor_outco
 	const char *requeued = NULL;
 	char line[LINE_BYTES];
 
+	job->futile = find_futility(job, outcome);
 	count_attempt(job, outcome);
 	if (outcome->eviction.reason == EVICTION_NONE) {
 		if (logs)

@@ -122,3 +122,29 @@ const char *requeue_undo(const struct scheduler *scheduler)
 		return "cancelled again, as the application had requeued the job";
 	return "could not be cancelled again, and the application may have requeued the job";
 }
+
+bool requeue_only_step_was_ended(const struct scheduler *scheduler)
+{
+	char id[TEXT_MAX];
+	char output[TEXT_MAX];
+	char *argv[] = { "squeue",
+			 "--noheader",
+			 "--Format=JobID:0 =,State:0 ,PreemptTime:0 ,TimeUsed:0 ,TimeLeft:0",
+			 "--jobs",
+			 job_id(id),
+			 NULL };
+	const char *undisturbed = "=RUNNING N/A ";
+	int64_t used_ms;
+	int64_t left_ms;
+
+	if (scheduler->kind != SCHEDULER_SLURM || !run(argv, ASK_TIMEOUT_MS, output))
+		return false;
+	char *times = strstr(output, undisturbed);
+	if (!times)
+		return false;
+	times += strlen(undisturbed);
+	const char *used = strsep(&times, " ");
+	/* What is left may be "UNLIMITED". */
+	return !times || duration_parse(used, &used_ms) < 0 ||
+	       duration_parse(text_trim(times), &left_ms) < 0 || used_ms < left_ms;
+}

@@ -25,3 +25,10 @@ const char *requeue_job(const struct scheduler *scheduler);
  * they are asked to save. Cancel such a job again. Returns words for the closing line, or NULL.
  */
 const char *requeue_undo(const struct scheduler *scheduler);
+
+/*
+ * Whether a SIGTERM from Slurm was for this step alone, as after another task's failure under
+ * srun --kill-on-bad-exit, or after MPI_Abort. A warning of the time limit looks just the same, so
+ * this is false in the second half of the job's time.
+ */
+bool requeue_only_step_was_ended(const struct scheduler *scheduler);

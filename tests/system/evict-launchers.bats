@@ -76,3 +76,39 @@ each_mpirun() {
 
 	assert_ranks_save_once
 }
+
+is_held_for_rerun() {
+	is_requeued "$1" && on ctl scontrol show job "$1" | grep -q "Restarts=$2"
+}
+
+# run_until_given_up LINE ATTEMPTS
+run_until_given_up() {
+	local attempt
+	cd "$LAB$(as alice ctl mktemp -d /home/alice/job.XXXX)" || return
+	cat >fail <<-'EOF'
+		[ "$SLURM_PROCID" = 0 ] && exec saver "r$SLURM_RESTART_COUNT"
+		until grep -qs ready "r$SLURM_RESTART_COUNT.log"; do sleep 0.05; done
+		exit 3
+	EOF
+	job=$(submit alice --nodes 2 --chdir "${PWD#"$LAB"}" --output output --open-mode append --wrap "$1")
+	for ((attempt = 1; attempt < $2; attempt++)); do
+		wait_until is_held_for_rerun "$job" "$attempt"
+		rerun_soon "$job"
+	done
+	wait_until job_is "$job" FAILED
+	assert grep -q 'giving up.*exit 124' output
+}
+
+@test "a task's failure under --kill-on-bad-exit is not requeued for ever, though there is no gang" {
+	run_until_given_up 'srun --kill-on-bad-exit tidynode-evict --max-restarts 2 sh fail' 2
+
+	assert grep -q 'Slurm ended only this step' output
+}
+
+@test "a job whose lock folder is on each node, and is emptied, does not evict itself for ever" {
+	evict='tidynode-evict --max-restarts 2 --start-timeout 1s'
+
+	run_until_given_up "rm -rf /tmp/locks; exec $evict --lock-dir /tmp/locks srun $evict saver" 3
+
+	assert grep -q 'do all nodes share --lock-dir' output
+}
