@@ -214,7 +214,7 @@ static bool is_below_supervisor(const struct proctree *tree, const struct proctr
 {
 	while (node->parent >= 0) {
 		node = &tree->nodes[node->parent];
-		if (target_examine(node, SIGUSR1).supervised)
+		if (strcmp(node->status.name, supervisor_name) == 0)
 			return true;
 	}
 	return false;
@@ -298,7 +298,7 @@ static bool has_inner_supervisor(const struct proctree *tree)
 
 		while (above->parent >= 0 && !is_mpirun(&above->status))
 			above = &tree->nodes[above->parent];
-		if (!is_mpirun(&above->status) && strcmp(node->status.name, supervisor_name) == 0)
+		if (!is_mpirun(&above->status) && target_examine(node, SIGUSR1).supervised)
 			return true;
 	}
 	return false;

@@ -8,9 +8,11 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "evict/scheduler.h"
 #include "spank/cluster.h"
+#include "sys/child.h"
 #include "sys/file.h"
 #include "sys/prepend.h"
 #include "sys/scope.h"
@@ -20,7 +22,8 @@
 #define EVICT BINDIR "/tidynode-evict"
 
 enum {
-	MAX_ARGUMENTS = 16
+	MAX_ARGUMENTS = 16 + PLUGIN_EVICT_OPTIONS_MAX,
+	CHECK_TIMEOUT_MS = 10000,
 };
 
 /* The arguments of tidynode-evict that come before the task's own command. It starts zeroed. */
@@ -30,6 +33,7 @@ struct evict_arguments {
 	char text[2 * PATH_MAX];
 	size_t text_used;
 	bool overflowed;
+	bool for_daemon; /* the task is a daemon of mpirun */
 };
 
 printf_like(2) static void add_argument(struct evict_arguments *arguments, const char *format, ...)
@@ -179,14 +183,29 @@ static void add_times(struct evict_arguments *arguments, const struct plugin_opt
 			     DURATION_TEXT(options->timeout_ms));
 }
 
-static void add_signals(struct evict_arguments *arguments, const struct job_step *step)
+/*
+ * Add the options that say how to save. Without --signal, tidynode-evict recognises the
+ * application. The path of a description starts at SUBMIT_DIR, unless that is NULL.
+ */
+static void add_user_options(struct evict_arguments *arguments,
+			     const struct plugin_options *options, const char *submit_dir)
 {
-	int number =
-		step->options->signal == PLUGIN_OPTION_NOT_GIVEN ? SIGUSR1 : step->options->signal;
+	if (options->signal != PLUGIN_OPTION_NOT_GIVEN)
+		add_argument(arguments, "--signal=%s", SIGNAL_TEXT(options->signal));
+	for (size_t i = 0; i < ARRAY_SIZE(options->for_evict); i++) {
+		const char *name = options->for_evict[i].name;
+		const char *value = options->for_evict[i].value;
 
-	add_argument(arguments, "--signal=%s", SIGNAL_TEXT(number));
-	if (!cluster_tracks_by_cgroup() || step->job.setup.signals_children)
-		add_argument(arguments, "--all-signalled");
+		if (!name || (arguments->for_daemon && strcmp(name, "resume-args") == 0))
+			continue;
+		if (!value)
+			add_argument(arguments, "--%s", name);
+		else if (submit_dir && strcmp(name, "app") == 0 && value[0] != '/' &&
+			 strchr(value, '/'))
+			add_argument(arguments, "--app=%s/%s", submit_dir, value);
+		else
+			add_argument(arguments, "--%s=%s", name, value);
+	}
 }
 
 static void add_gang(struct evict_arguments *arguments, const struct job_step *step,
@@ -226,10 +245,13 @@ int evict_wrapper_insert(struct job_step *step, spank_t spank)
 	if (rc < 0)
 		return job_step_cannot(step, "use", "--checkpoint-lock-dir", rc);
 
-	add_signals(&arguments, step);
+	arguments.for_daemon = is_mpi_daemon(spank);
+	add_user_options(&arguments, step->options, job_step_getenv(spank, "SLURM_SUBMIT_DIR"));
+	if (!cluster_tracks_by_cgroup() || step->job.setup.signals_children)
+		add_argument(&arguments, "--all-signalled");
 	add_times(&arguments, step->options);
 	add_gang(&arguments, step, lock_dir);
-	if (is_mpi_daemon(spank))
+	if (arguments.for_daemon)
 		add_argument(&arguments, "--evicted-exit=0");
 	add_argument(&arguments, "--");
 	if (job_step_setenv(step, spank, SUPERVISED_JOB_VARIABLE,
@@ -237,6 +259,33 @@ int evict_wrapper_insert(struct job_step *step, spank_t spank)
 		return -1;
 	rc = replace_command(&arguments, spank);
 	return rc < 0 ? job_step_cannot(step, "run the task under", EVICT, rc) : 0;
+}
+
+int evict_wrapper_check_options(void)
+{
+	const struct plugin_options *options = plugin_options_given();
+	struct evict_arguments arguments = { 0 };
+	char output[2 * TEXT_MAX];
+
+	/* A step's inherited options have been checked, and a login node may lack the program. */
+	if (!options->checkpoint || !plugin_options_want_checkpoints(options) ||
+	    (spank_context() == S_CTX_LOCAL && getenv(SUPERVISED_JOB_VARIABLE)) ||
+	    access(EVICT, X_OK) < 0)
+		return 0;
+
+	add_argument(&arguments, "%s", EVICT);
+	add_argument(&arguments, "--check");
+	add_user_options(&arguments, options, NULL);
+	if (arguments.overflowed) {
+		slurm_error("the --checkpoint options are too long");
+		return -1;
+	}
+	int status = child_run_program((char *const *)arguments.items, environ,
+				       deadline_in(CHECK_TIMEOUT_MS), output, sizeof(output));
+	if (status != W_EXITCODE(EXIT_BAD_OPTIONS, 0))
+		return 0;
+	slurm_error("a --checkpoint option is refused: %s", text_trim(output));
+	return -1;
 }
 
 int evict_wrapper_validate(spank_t spank)

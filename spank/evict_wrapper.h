@@ -8,3 +8,6 @@ int evict_wrapper_validate(spank_t spank);
 
 /* In a task, as the user: change the command. Returns 0, or -1 as job_step_fail() does. */
 int evict_wrapper_insert(struct job_step *step, spank_t spank);
+
+/* At submission: have tidynode-evict check the options. Returns 0, or -1 after logging why not. */
+int evict_wrapper_check_options(void);

@@ -44,7 +44,8 @@ CALLBACK(init)
 CALLBACK(init_post_opt)
 {
 	if (!spank_remote(spank))
-		return plugin_options_pass_to_prolog(spank);
+		return evict_wrapper_check_options() < 0 ? -1
+							 : plugin_options_pass_to_prolog(spank);
 	if (job_step_load(&step, spank) < 0 || step_folders_set_up_scratch(&step, spank) < 0 ||
 	    step_folders_enter_in_stepd(&step) < 0)
 		slurm_error("tidynode: %s", step.failure);

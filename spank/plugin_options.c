@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <strings.h>
+#include <string.h>
 
 #include "state/setup.h"
 #include "sys/scope.h"
@@ -19,6 +19,13 @@ static struct plugin_options given = {
 
 /* Each parse function stores VALUE and returns NULL, or returns what is wrong with it. */
 
+static const char *parse_checkpoint(const char *value)
+{
+	(void)value;
+	given.checkpoint = true;
+	return NULL;
+}
+
 static const char *parse_signal(const char *value)
 {
 	if (strcasecmp(value, "none") == 0) {
@@ -28,6 +35,8 @@ static const char *parse_signal(const char *value)
 	given.signal = signal_parse(value);
 	if (given.signal <= 0)
 		return "is not a signal, such as USR1";
+	if (given.signal == SIGCHLD || given.signal == SIGCONT)
+		return "cannot stand for an eviction";
 	return given.signal == SIGKILL || given.signal == SIGSTOP ? "cannot be caught" : NULL;
 }
 
@@ -78,9 +87,12 @@ static const struct option_row {
 	const char *(*parse)(const char *value);
 	char *help;
 } table[] = {
+	{ "checkpoint", NULL, NO_VALUE, parse_checkpoint,
+	  "When the job is preempted, requeued or out of time, have the application save, and exit "
+	  "with 85. A known application is recognised, and any other gets SIGUSR1." },
 	{ "checkpoint-signal", "SIG", VALUE, parse_signal,
-	  "When the job is preempted, requeued or out of time, send the application SIG once, wait "
-	  "for it to save, and exit with 85. 'none' turns off an inherited option." },
+	  "Ask the application to save with SIG. 'none' turns off the inherited --checkpoint "
+	  "options." },
 	{ "checkpoint-timeout", "DURATION", VALUE, parse_timeout,
 	  "Wait this long for the save (default: a little less than KillWait)." },
 	{ "checkpoint-lock-dir", "DIR", VALUE, parse_lock_dir,
@@ -93,6 +105,39 @@ static const struct option_row {
 	  "Use the node's /tmp, /dev/shm and IPC, if the site allows it." },
 };
 
+/* These are passed on, and tidynode-evict checks their values. One with no placeholder is a flag.
+ */
+static const struct evict_row {
+	char *name;
+	const char *evict_name;
+	char *placeholder;
+	char *help;
+} evict_table[] = {
+	{ "checkpoint-app", "app", "NAME|FILE", "The application, or a file that describes it." },
+	{ "checkpoint-stop-file", "stop-file", "PATH",
+	  "Ask the application to save by making PATH." },
+	{ "checkpoint-command", "checkpoint-command", "CMD", "Ask it to save by running CMD." },
+	{ "checkpoint-periodic", "periodic", NULL, "It cannot be asked, but saves now and then." },
+	{ "checkpoint-file", "checkpoint-file", "PATTERN", "The files that a save writes." },
+	{ "checkpoint-exit", "checkpoint-exit", "CODES", "Its exit codes after a save." },
+	{ "checkpoint-keeps-running", "keeps-running", NULL, "It goes on after a save." },
+	{ "checkpoint-finished-file", "finished-file", "PATTERN",
+	  "What it writes only at its end." },
+	{ "checkpoint-after-save", "after-save", "CMD", "Run CMD after a save." },
+	{ "checkpoint-before-resume", "before-resume", "CMD", "Run CMD before a rerun." },
+	{ "checkpoint-resume-args", "resume-args", "WORDS",
+	  "Add WORDS to the command on a rerun." },
+	{ "checkpoint-before-limit", "before-limit", "DURATION",
+	  "Save this long before the time limit." },
+	{ "checkpoint-requeue", "requeue", NULL, "Requeue the job, but never after a cancel." },
+	{ "checkpoint-max-restarts", "max-restarts", "N",
+	  "Give up after N attempts in a row that saved nothing." },
+	{ "checkpoint-attempt-log", "attempt-log", "FILE",
+	  "Append a line for each attempt to FILE." },
+};
+
+_Static_assert(ARRAY_SIZE(evict_table) <= PLUGIN_EVICT_OPTIONS_MAX, "each row needs its place");
+
 static int parse_option(int index, const char *value, int remote)
 {
 	const char *text = value ? value : "";
@@ -104,21 +149,47 @@ static int parse_option(int index, const char *value, int remote)
 	return error ? -1 : 0;
 }
 
+/* Slurm sends the nodes only the last value of an option, so that one counts here too. */
+static int store_for_evict(int number, const char *value, int remote)
+{
+	size_t index = (size_t)number - ARRAY_SIZE(table);
+	const struct evict_row *row = &evict_table[index];
+	struct plugin_evict_option *option = &given.for_evict[index];
+
+	(void)remote;
+	free(option->value);
+	option->name = row->evict_name;
+	option->value = row->placeholder ? strdup(value ?: "") : NULL;
+	given.checkpoint = true;
+	return row->placeholder && !option->value ? -1 : 0;
+}
+
+static int register_option(spank_t spank, struct spank_option option)
+{
+	spank_err_t error = spank_option_register(spank, &option);
+
+	if (error != ESPANK_SUCCESS)
+		slurm_error("tidynode: cannot add --%s: %s", option.name, spank_strerror(error));
+	return error == ESPANK_SUCCESS ? 0 : -1;
+}
+
 int plugin_options_register(spank_t spank)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
-		const struct option_row *row = &table[i];
-		struct spank_option option = { row->name,	row->placeholder, row->help,
-					       (int)row->value, (int)i,		  parse_option };
+	int number = 0;
+	int rc = 0;
 
-		spank_err_t error = spank_option_register(spank, &option);
-		if (error != ESPANK_SUCCESS) {
-			slurm_error("tidynode: cannot add --%s: %s", row->name,
-				    spank_strerror(error));
-			return -1;
-		}
-	}
-	return 0;
+	for (const struct option_row *row = table; rc == 0 && row < table + ARRAY_SIZE(table);
+	     row++)
+		rc = register_option(spank, (struct spank_option){ row->name, row->placeholder,
+								   row->help, (int)row->value,
+								   number++, parse_option });
+	for (const struct evict_row *row = evict_table;
+	     rc == 0 && row < evict_table + ARRAY_SIZE(evict_table); row++)
+		rc = register_option(spank,
+				     (struct spank_option){ row->name, row->placeholder, row->help,
+							    row->placeholder != NULL, number++,
+							    store_for_evict });
+	return rc;
 }
 
 const struct plugin_options *plugin_options_given(void)
@@ -130,7 +201,8 @@ bool plugin_options_want_checkpoints(const struct plugin_options *options)
 {
 	if (options->signal != PLUGIN_OPTION_NOT_GIVEN)
 		return options->signal != PLUGIN_OPTION_NO_SIGNAL;
-	return options->timeout_ms != PLUGIN_OPTION_NOT_GIVEN || options->lock_dir[0];
+	return options->checkpoint || options->timeout_ms != PLUGIN_OPTION_NOT_GIVEN ||
+	       options->lock_dir[0];
 }
 
 static int set_for_prolog(spank_t spank, const char *name, int64_t value)

@@ -14,7 +14,19 @@ enum {
 	PLUGIN_OPTION_NO_SIGNAL = 0, /* --checkpoint-signal=none */
 };
 
+enum {
+	PLUGIN_EVICT_OPTIONS_MAX = 16
+};
+
+/* An option that the plugin only passes on to tidynode-evict. */
+struct plugin_evict_option {
+	const char *name; /* tidynode-evict's; NULL if it was not given */
+	char *value;	  /* NULL for a flag */
+};
+
 struct plugin_options {
+	bool checkpoint; /* --checkpoint, or an option that implies it */
+	struct plugin_evict_option for_evict[PLUGIN_EVICT_OPTIONS_MAX];
 	int signal;
 	int64_t timeout_ms;
 	char lock_dir[PATH_MAX]; /* or "" */

@@ -28,7 +28,7 @@ assert_resumes() {
 }
 
 @test "an unchanged script that is requeued resumes, whether it runs the program itself or by srun" {
-	direct=$(submit_walk direct-1 --checkpoint-signal=USR1 <<<'$HOME/random-walk "$@"; echo next line')
+	direct=$(submit_walk direct-1 --checkpoint <<<'$HOME/random-walk "$@"; echo next line')
 	by_srun=$(submit_walk srun-1 --checkpoint-signal=USR1 --nodes 2 \
 		<<<'srun --kill-on-bad-exit ~/random-walk "$@"; echo next line')
 	wait_until walks_have_started direct-1 1
@@ -43,7 +43,7 @@ assert_resumes() {
 }
 
 @test "at the start of GraceTime the tasks save, the script stops and the job is requeued" {
-	job=$(submit_walk grace-2 --checkpoint-signal=USR1 --nodes 2 \
+	job=$(submit_walk grace-2 --checkpoint --nodes 2 \
 		<<<'srun --export=NONE ~/random-walk "$@"; echo next line')
 	wait_until walks_have_started grace-2 2
 
@@ -76,6 +76,35 @@ assert_resumes() {
 		wait_until grep -q saved "$name.log"
 		assert_equal "$(grep -c signal "$name.log")" 1
 	done
+}
+
+@test "a description's stop file and checkpoint serve a task, wherever it starts" {
+	as alice ctl mkdir described
+	cd "$LAB/home/alice/described"
+	printf '%s\n' 'stop-file = STOP' 'checkpoint-file = state' >../mine.app
+	echo 'touch ready; until [ -e STOP ]; do sleep 0.05; done; echo 1 >state' >program
+	job=$(submit alice --checkpoint-app=./mine.app --checkpoint-after-save='cp state "a copy"' \
+		--chdir described --output output --wrap 'srun sh program; echo next line')
+	wait_until test -e ready
+
+	cancel_job "$job"
+
+	assert grep -q 'save confirmed.*state was written' output
+	assert test -s 'a copy'
+	refute grep -E 'next line|save failed' output
+}
+
+@test "what tidynode-evict would refuse is refused at submission" {
+	while IFS='|' read -r option cause; do
+		run submit alice "$option" --wrap true </dev/null
+		assert_failure
+		assert_output --regexp "refused: .*$cause"
+	done <<-'EOF'
+		--checkpoint-app=nosuch|nosuch
+		--checkpoint-exit=soon|soon
+		--checkpoint-periodic|checkpoint-file
+	EOF
+	assert queue_is_empty
 }
 
 @test "the lock folder is the submit folder, or relative to it, wherever an inner step starts" {

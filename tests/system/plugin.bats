@@ -72,6 +72,7 @@ assert_jobs_fail() {
 		done <<-'EOF'
 			--checkpoint-signal=USR9|'USR9' is not a signal
 			--checkpoint-signal=KILL|'KILL' cannot be caught
+			--checkpoint-signal=CHLD|'CHLD' cannot stand for an eviction
 			--checkpoint-timeout=soon|'soon' is not a duration
 			--checkpoint-timeout=0|'0' leaves no time to save
 			--checkpoint-lock-dir=|'' names no folder
