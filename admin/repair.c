@@ -16,6 +16,7 @@
 #include "state/ledger.h"
 #include "state/lock.h"
 #include "state/trash.h"
+#include "state/variables.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/units.h"
@@ -91,39 +92,46 @@ static void owe(struct run *run, enum owed_kind kind, const struct job *job)
 	(void)run_store_owed(run, &(struct owed){ kind, .job = *job }, REBUILT);
 }
 
-static void owe_every_user(struct run *run)
+/* Take JOB to have each private folder that is configured. One that it lacks is no error. */
+static void assume_private(const struct config *config, struct job *job)
 {
-	auto_strings struct strings names = { 0 };
-	int64_t uid;
+	const struct config_list *folders = &config->private.directories;
 
-	(void)ledger_list_owners(&names);
-	for (size_t i = 0; i < names.count; i++)
-		if (take_number(names.items[i], "", JOB_UID_LIMIT, &uid)) {
-			struct job job = job_of_user((uid_t)uid);
-			owe(run, OWED_USER, &job);
-		}
+	job->setup.ipc = config->private.enabled;
+	for (size_t i = 0; config->private.enabled && i < folders->count; i++)
+		(void)setup_list_add(&job->setup.folders, folders->items[i]);
 }
 
-/* The job's owner is taken from the ledger or the event log. If neither knows, it may be anyone. */
-static void owe_job(struct run *run, uint32_t id, int64_t generation)
+/* The owner is taken from the ledger or the event log. KEEP_MS is how long scratch may yet stay. */
+static void owe_job(struct run *run, uint32_t id, int64_t generation, int64_t keep_ms)
 {
 	auto_ledger struct ledger ledger = { 0 };
-	struct job job = { 0 };
+	auto_strings struct strings variables = { 0 };
+	struct owed owed = { .kind = OWED_JOB };
+	struct job *job = &owed.job;
 
 	(void)ledger_list(&ledger, id);
-	bool known = ledger.count > 0 ? ledger_read(&ledger.names[0], &job)
-				      : repair_find_job_in_events(id, &job);
-	if (!known || job.damaged || job.generation != generation) {
-		job = job_of_user(known ? job.uid : 0);
-		job.id = id;
-		job.generation = generation;
+	bool known = ledger.count > 0 ? ledger_read(&ledger.names[0], job)
+				      : repair_find_job_in_events(id, job);
+	if (!known || job->damaged || job->generation != generation) {
+		*job = job_of_user(known ? job->uid : 0);
+		job->id = id;
+		job->generation = generation;
+		job->setup.keep_ms = keep_ms;
+		assume_private(run->config, job);
 		if (known)
-			(void)job_files_name_scratch(run, &job);
+			(void)job_files_name_scratch(run, job);
 	}
-	job.steps_left = known ? STEP_ALL : STEP_PROCESSES | STEP_PRIVATE | STEP_SCRATCH;
-	owe(run, OWED_JOB, &job);
+
+	job->steps_left = STEP_PROCESSES | STEP_PRIVATE | STEP_SCRATCH | (known ? STEP_OWNER : 0);
+	if (variables_load(OWED_NAME(&owed), &variables) == 0)
+		job->steps_left |= STEP_ACTIONS;
+	(void)run_store_owed(run, &owed, REBUILT);
 	if (!known)
-		owe_every_user(run);
+		event_add_problem(&run->event,
+				  "the owner of job %" PRIu32
+				  " is not on record; see tidynode clean --dry-run --all",
+				  id);
 }
 
 /* The file's name says what was owed. What it does not say enough of is left to its fault. */
@@ -134,7 +142,8 @@ static void rebuild_owed(struct run *run, const char *name)
 
 	if (take_number(take_number(name, "job.", JOB_ID_LIMIT, &number), ".", INT64_MAX,
 			&generation)) {
-		owe_job(run, (uint32_t)number, generation);
+		/* The job may have asked to keep its scratch for as long as it could. */
+		owe_job(run, (uint32_t)number, generation, run->config->scratch.max_keep_ms);
 	} else if (take_number(name, "user.", JOB_UID_LIMIT, &number)) {
 		struct job job = job_of_user((uid_t)number);
 		owe(run, OWED_USER, &job);
@@ -195,7 +204,7 @@ static void repair_fault(struct run *run, const struct fault *fault)
 	(void)text_copy(owed.action, sizeof(owed.action), action ?: "");
 	if (take_number(cause, "job.", JOB_ID_LIMIT, &number)) {
 		if (!is_owed(TEXT("job.%" PRId64, number)) && fault_is_known(cause))
-			owe_job(run, (uint32_t)number, job_next_generation());
+			owe_job(run, (uint32_t)number, job_next_generation(), 0);
 	} else if (take_number(cause, "user.", JOB_UID_LIMIT, &number)) {
 		owed.job = job_of_user((uid_t)number);
 		if (!is_owed(TEXT("user.%" PRId64, number)))
@@ -233,7 +242,6 @@ static void owe_private_folder(const struct run *run, uint32_t id, int64_t gener
 {
 	auto_ledger struct ledger ledger = { 0 };
 	struct owed owed = { OWED_JOB, .job = { id, generation, .restarts = -1 }, .why = REBUILT };
-	const struct config_list *folders = &run->config->private.directories;
 
 	if (ledger_list(&ledger, id) < 0 || is_owed(OWED_NAME(&owed)))
 		return;
@@ -242,9 +250,7 @@ static void owe_private_folder(const struct run *run, uint32_t id, int64_t gener
 			return;
 
 	owed.job.steps_left = STEP_PRIVATE;
-	owed.job.setup.ipc = true;
-	for (size_t i = 0; i < folders->count; i++)
-		(void)setup_list_add(&owed.job.setup.folders, folders->items[i]);
+	assume_private(run->config, &owed.job);
 	(void)owed_put(&owed);
 }
 

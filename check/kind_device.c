@@ -33,12 +33,12 @@ static const struct config_key keys[] = {
  * whose cgroup cannot be read.
  */
 static bool is_outside_jobs(const struct config *config, int proc_fd,
-			    const struct proc_status *status)
+			    const struct proc_status *status, enum condor_jobs *condor)
 {
 	struct cgroup_name job;
 
 	return cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
-	       exempt_find_protection(config, proc_fd, status) == UNPROTECTED;
+	       exempt_find_protection(config, proc_fd, status, condor) == UNPROTECTED;
 }
 
 /* This may ask the name service, so it is called only for a process that holds a device. */
@@ -116,7 +116,7 @@ static const char *find_mapped(int proc_fd, const struct strings *devices)
  * thread that has ended shows no descriptors, and under cgroup v1 seems to have left its job.
  */
 static const char *find_held(const struct config *config, int proc_fd,
-			     const struct strings *devices)
+			     const struct strings *devices, enum condor_jobs *condor)
 {
 	auto_closedir DIR *threads = folder_open(proc_fd, "task");
 	auto_close int first_fd = -1; /* the first thread that lives */
@@ -129,7 +129,7 @@ static const char *find_held(const struct config *config, int proc_fd,
 		auto_close int thread_fd = proc_open_status(tid, &status);
 		if (thread_fd < 0 || status.state == 'Z')
 			continue;
-		if (!first && !is_outside_jobs(config, thread_fd, &status))
+		if (!first && !is_outside_jobs(config, thread_fd, &status, condor))
 			return NULL;
 
 		is_stuck |= status.state == 'D';
@@ -149,6 +149,7 @@ static const char *find_held(const struct config *config, int proc_fd,
 static void find_holder_outside_jobs(struct probe *probe, const struct strings *devices)
 {
 	auto_pids struct pids pids = { 0 };
+	enum condor_jobs condor = CONDOR_NOT_ASKED;
 	int rc = proc_list(&pids);
 	if (rc < 0) {
 		probe_fail(probe, "cannot read /proc: %s", strerror(-rc));
@@ -163,7 +164,7 @@ static void find_holder_outside_jobs(struct probe *probe, const struct strings *
 		if (proc_fd < 0 || rules_uid_is_exempt(probe->config, status.uid, why))
 			continue;
 
-		const char *held = find_held(probe->config, proc_fd, devices);
+		const char *held = find_held(probe->config, proc_fd, devices, &condor);
 		if (held && is_surely_not_exempt(probe->run, status.uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",

@@ -11,7 +11,9 @@
 
 #include "cleanup/destroy.h"
 #include "slurm/hostlist.h"
+#include "state/ledger.h"
 #include "state/lock.h"
+#include "state/variables.h"
 #include "sys/scope.h"
 #include "sys/signals.h"
 #include "sys/units.h"
@@ -184,6 +186,43 @@ static enum work_result try_action(struct run *run, const struct config_action *
 	return WORK_DONE;
 }
 
+/* The value of SLURM_JOB_GPUS, as in "0,3", among VARIABLES, which may be NULL. */
+static const char *gpus_in(char *const *variables)
+{
+	for (; variables && *variables; variables++)
+		if (text_after(*variables, "SLURM_JOB_GPUS="))
+			return strchr(*variables, '=') + 1;
+	return "";
+}
+
+static bool lists_overlap(const char *list, const char *other)
+{
+	for (size_t length; (length = strcspn(list, ",")); list += length + (list[length] == ','))
+		if (strstr(TEXT(",%s,", other), TEXT(",%.*s,", (int)length, list)))
+			return true;
+	return false;
+}
+
+uint32_t actions_find_gpu_user(const struct run *run)
+{
+	auto_ledger struct ledger ledger = { 0 };
+	const char *gpus = gpus_in(run->variables);
+
+	if (gpus[0] && !run_is_hook(run))
+		(void)ledger_list(&ledger, LEDGER_ANY_JOB);
+	for (size_t i = 0; i < ledger.count; i++) {
+		const struct ledger_name *name = &ledger.names[i];
+		struct owed live = { OWED_JOB,
+				     .job = { .id = name->id, .generation = name->generation } };
+		auto_strings struct strings variables = { 0 };
+
+		if (name->state == JOB_LIVE && variables_load(OWED_NAME(&live), &variables) == 0 &&
+		    lists_overlap(gpus, gpus_in(variables.items)))
+			return name->id;
+	}
+	return 0;
+}
+
 bool actions_exist(const struct config *config, enum config_scope scope)
 {
 	for (size_t index = 0; index < config->action_count; index++)
@@ -239,6 +278,9 @@ void action_retry(struct run *run, struct owed *owed)
 	const struct config_action *action = find(run->config, owed);
 	enum config_scope scope = action_scope_of(run->config, owed);
 	char failure[TEXT_MAX];
+
+	if (scope == CONFIG_SCOPE_JOB && actions_find_gpu_user(run))
+		return;
 
 	enum work_result result = scope ? try_action(run, action, owed, failure) : WORK_DONE;
 	/* Its job is gone, so what it has just set up is undone as it would be after a job. */

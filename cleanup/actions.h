@@ -18,6 +18,9 @@ bool actions_exist(const struct config *config, enum config_scope scope);
 enum work_result actions_run(struct run *run, enum action_moment moment, enum config_scope scope,
 			     const struct job *job);
 
+/* In a later try: a live job that now has one of the GPUs that the variables name, or else 0. */
+uint32_t actions_find_gpu_user(const struct run *run);
+
 /* The scope of the action that OWED is for, or 0 if the configuration no longer has it. */
 enum config_scope action_scope_of(const struct config *config, const struct owed *owed);
 

@@ -302,22 +302,27 @@ void exempt_look_up(const struct run *run, const struct job *job, struct account
 
 /* Protected processes. Results are an enum protection or -errno. */
 
-/* The result for a process in a container, which depends on whether HTCondor has a job here. */
-static int protection_of_container(void)
+static int protection_of_container(const struct config *config, enum condor_jobs *condor)
 {
 	auto_pids struct pids pids = { 0 };
 	struct proc_status status;
-	int rc = proc_list(&pids);
 
-	for (size_t i = 0; i < pids.count; i++) {
-		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
-		if (proc_fd >= 0 && strcmp(status.name, "condor_starter") == 0)
-			return PROTECTED_BY_CONDOR;
+	if (*condor == CONDOR_NOT_ASKED) {
+		int rc = proc_list(&pids);
+		if (rc < 0)
+			return rc;
+		*condor = CONDOR_IDLE;
 	}
-	return rc ?: UNPROTECTED;
+	for (size_t i = 0; *condor == CONDOR_IDLE && i < pids.count; i++) {
+		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
+		if (proc_fd >= 0 && rules_is_condor_starter(config, &status))
+			*condor = CONDOR_BUSY;
+	}
+	return *condor == CONDOR_BUSY ? PROTECTED_BY_CONDOR : UNPROTECTED;
 }
 
-static int ask_ancestors(const struct config *config, const struct proc_status *process)
+static int ask_ancestors(const struct config *config, const struct proc_status *process,
+			 enum condor_jobs *condor)
 {
 	struct proc_status ancestor = *process;
 	int protection = UNPROTECTED;
@@ -328,17 +333,17 @@ static int ask_ancestors(const struct config *config, const struct proc_status *
 			return proc_fd;
 		protection = (int)rules_protection_by_ancestor(config, process, &ancestor);
 		if (!protection && process->uid != 0 && rules_is_container_shim(&ancestor))
-			protection = protection_of_container();
+			protection = protection_of_container(config, condor);
 	}
 	return protection;
 }
 
 /* An ancestor that exits meanwhile has left its children to another, so the search starts again. */
 static int protection_by_ancestors(const struct config *config, int proc_fd,
-				   struct proc_status status)
+				   struct proc_status status, enum condor_jobs *condor)
 {
 	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-		int rc = ask_ancestors(config, &status);
+		int rc = ask_ancestors(config, &status, condor);
 		if (rc != -ESRCH)
 			return rc;
 
@@ -350,9 +355,9 @@ static int protection_by_ancestors(const struct config *config, int proc_fd,
 }
 
 int exempt_find_protection(const struct config *config, int proc_fd,
-			   const struct proc_status *status)
+			   const struct proc_status *status, enum condor_jobs *condor)
 {
-	int protection = protection_by_ancestors(config, proc_fd, *status);
+	int protection = protection_by_ancestors(config, proc_fd, *status, condor);
 	if (protection != UNPROTECTED ||
 	    (config->protect_cgroups.count == 0 && config->logins != CONFIG_LOGINS_KEEP))
 		return protection;

@@ -13,9 +13,17 @@ struct account {
 /* Look up the owner of JOB. The name service is asked only if need be, and under a deadline. */
 void exempt_look_up(const struct run *run, const struct job *job, struct account *account);
 
+/* Whether HTCondor has a job on the node. That takes a scan of /proc, so callers keep the answer.
+ */
+enum condor_jobs {
+	CONDOR_NOT_ASKED,
+	CONDOR_IDLE,
+	CONDOR_BUSY,
+};
+
 /* What protects the process behind PROC_FD. Returns an enum protection, or -errno. */
 int exempt_find_protection(const struct config *config, int proc_fd,
-			   const struct proc_status *status);
+			   const struct proc_status *status, enum condor_jobs *condor);
 
 /* Whether /etc/subuid gives UID to somebody, or cannot be read. */
 bool exempt_is_subordinate(uid_t uid);

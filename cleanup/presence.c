@@ -369,7 +369,7 @@ enum presence presence_find(const struct run *run, struct subject subject, struc
 
 /* Returns 1 with WHY filled if PID is OWNER's and is such work, 0 if not, or -errno. */
 static int is_outside_work(const struct config *config, const struct job *owner, pid_t pid,
-			   char why[static TEXT_MAX])
+			   enum condor_jobs *condor, char why[static TEXT_MAX])
 {
 	static const char *const kinds[] = {
 		[PROTECTED_BY_CONDOR] = "an HTCondor job",
@@ -381,7 +381,7 @@ static int is_outside_work(const struct config *config, const struct job *owner,
 	auto_close int proc_fd = proc_open_status(pid, &status);
 	int rc = MIN(proc_fd, 0);
 	if (rc == 0 && (!owner || status.uid == owner->uid) && !proc_is_dead(&status))
-		rc = exempt_find_protection(config, proc_fd, &status);
+		rc = exempt_find_protection(config, proc_fd, &status, condor);
 	if (rc < 0)
 		return rc == -ESRCH ? 0 : rc;
 	if (!kinds[rc])
@@ -419,6 +419,7 @@ enum presence presence_outside_slurm(struct absence *absence)
 {
 	const struct config *config = absence->run->config;
 	const struct job *owner = absence->owner;
+	enum condor_jobs condor = CONDOR_NOT_ASKED;
 	auto_pids struct pids pids = { 0 };
 
 	if (owner && !proc_user_has_any(owner->uid))
@@ -426,7 +427,7 @@ enum presence presence_outside_slurm(struct absence *absence)
 
 	int rc = proc_list(&pids);
 	for (size_t i = 0; rc == 0 && i < pids.count; i++)
-		rc = is_outside_work(config, owner, pids.items[i], absence->why);
+		rc = is_outside_work(config, owner, pids.items[i], &condor, absence->why);
 	if (rc == 0 && config->logins == CONFIG_LOGINS_KEEP)
 		rc = find_login_record(owner, absence->why);
 	if (rc >= 0)

@@ -38,6 +38,7 @@ struct kill_loop {
 	const struct config *config;
 	const struct uid_set *user;
 	const struct job_list *jobs;
+	enum condor_jobs condor;
 
 	unsigned char *flags; /* by pid */
 	int signal_number;    /* what this scan of /proc sends */
@@ -139,7 +140,7 @@ static int judge_for_job(const struct kill_loop *loop, const struct process *pro
 	return (int)rules_judge_job_process(facts);
 }
 
-static int judge_for_user(const struct kill_loop *loop, const struct process *process,
+static int judge_for_user(struct kill_loop *loop, const struct process *process,
 			  struct process_facts *facts)
 {
 	/* Most processes are other users', and need not be looked into. */
@@ -149,7 +150,8 @@ static int judge_for_user(const struct kill_loop *loop, const struct process *pr
 	int location = cgroup_path_of_process(live_fd(process), &facts->cgroup);
 	if (location < 0)
 		return location;
-	int protection = exempt_find_protection(loop->config, live_fd(process), &process->status);
+	int protection = exempt_find_protection(loop->config, live_fd(process), &process->status,
+						&loop->condor);
 	if (protection < 0)
 		return protection;
 

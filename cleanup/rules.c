@@ -244,6 +244,13 @@ bool rules_is_container_shim(const struct proc_status *ancestor)
 	return ancestor->uid == 0 && text_index(shims, ARRAY_SIZE(shims), ancestor->name) >= 0;
 }
 
+/* An ordinary user can give a process that name, but cannot run it under a system account. */
+bool rules_is_condor_starter(const struct config *config, const struct proc_status *process)
+{
+	return strcmp(process->name, "condor_starter") == 0 &&
+	       (process->uid == 0 || process->uid < config->min_uid);
+}
+
 enum protection rules_protection_by_cgroups(const struct config *config, char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));) {
@@ -428,13 +435,14 @@ bool rules_lock_matters(const struct file_rule *rule, const struct file_facts *f
 
 /*
  * When a mount is detached, the files on it are left whole. Any mount in a job's own folder is. So
- * is a FUSE mount of a user's that hides such a folder, as one on /scratch/alice hides
- * /scratch/alice/job_7. In a swept folder only the user's own FUSE mounts are, with their files:
- * their processes have been killed by then, so these mounts are dead.
+ * is a user's FUSE mount that hides such a folder, as one on /scratch/alice hides
+ * /scratch/alice/job_7. In a swept folder only the user's own FUSE mounts are, once their servers
+ * have been killed.
  */
 bool rules_mount_may_go(const struct file_rule *rule, const char *name, uid_t owner)
 {
 	if (rule->kind == FILES_BY_OWNER)
-		return owner != 0 && uid_set_has(rule->uids, owner) && !matches(rule->keep, name);
+		return rule->processes_are_gone && owner != 0 && uid_set_has(rule->uids, owner) &&
+		       !matches(rule->keep, name);
 	return rule->kind == FILES_ALL;
 }

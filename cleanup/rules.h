@@ -148,6 +148,7 @@ enum protection rules_protection_by_ancestor(const struct config *config,
 
 /* Whether ANCESTOR is the parent that Docker or Podman, run by root, gives a container. */
 bool rules_is_container_shim(const struct proc_status *ancestor);
+bool rules_is_condor_starter(const struct config *config, const struct proc_status *process);
 
 /* TEXT is that of /proc/PID/cgroup, and is overwritten. */
 enum protection rules_protection_by_cgroups(const struct config *config, char *text);
@@ -199,6 +200,7 @@ struct file_rule {
 	bool keep_folders;
 	char *const *keep; /* by owner: globs for names that stay, ending with NULL; or NULL */
 	char *const *kept_scratch; /* the same for scratch folders, which stay by age too */
+	bool processes_are_gone;   /* those of the user have just been killed */
 	bool others_have_jobs;	   /* on this node, now */
 	int64_t now_s;		   /* by age */
 	int64_t max_age_s;

@@ -137,6 +137,16 @@ static enum precondition scratch_is_due(struct cleanup *cleanup)
 	return run_if(job->scratch[0] && run_has_scope(cleanup->run, CONFIG_SCOPE_JOB));
 }
 
+/* An action that is run late may reset the job's GPUs, which another job may have by now. */
+static enum precondition gpus_are_not_in_use(struct cleanup *cleanup)
+{
+	uint32_t user = actions_find_gpu_user(cleanup->run);
+
+	if (user)
+		leave_undone(cleanup, TEXT("job %" PRIu32 " now has one of its GPUs", user));
+	return user ? NOT_YET : RUN_NOW;
+}
+
 static enum precondition user_is_not_exempt(struct cleanup *cleanup)
 {
 	return run_if(cleanup->account.exemption == NOT_EXEMPT);
@@ -228,6 +238,8 @@ static bool others_have_jobs(const struct cleanup *cleanup)
 static int remove_user_files(const struct cleanup *cleanup, struct sweep *sweep)
 {
 	struct file_rule rule = { FILES_BY_OWNER, .uids = &cleanup->account.uids,
+				  .processes_are_gone = cleanup->run->config->processes.enabled &&
+							!cleanup->why[0],
 				  .others_have_jobs = others_have_jobs(cleanup) };
 
 	return files_sweep(cleanup->run, sweep, &rule);
@@ -278,8 +290,8 @@ static const struct step {
 	  STEP_PRIVATE, "private" },
 	{ SCOPE_JOB, "remove the scratch folder", scratch_is_due, remove_scratch, DRAIN_FOR_ERROR,
 	  STEP_SCRATCH, "scratch" },
-	{ SCOPE_JOB, "run the actions after a job", always, SITE_ACTIONS, RETRY, STEP_ACTIONS,
-	  NULL },
+	{ SCOPE_JOB, "run the actions after a job", gpus_are_not_in_use, SITE_ACTIONS, RETRY,
+	  STEP_ACTIONS, NULL },
 
 	{ SCOPE_USER, "kill the user's processes", user_may_have_processes, kill_user_processes,
 	  DRAIN_FOR_SURVIVOR, 0, "process" },

@@ -1,14 +1,23 @@
 #include "slurm/controller.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <slurm/slurm.h>
 #include <string.h>
 
-#include "slurm/libslurm.h"
+#include "slurm/hostlist.h"
 #include "state/lock.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/text.h"
 #include "sys/units.h"
+
+/*
+ * The function NAME of libslurm, which is loaded at run time for two reasons: a healthy hook makes
+ * no call and so saves the time, and an upgrade of Slurm that removes the library does not keep a
+ * hook from starting.
+ */
+#define LIBSLURM(name) ((__typeof__(name) *)dlsym(RTLD_DEFAULT, #name))
 
 enum {
 	MAX_REASON_BYTES = 1 << 20,
@@ -102,7 +111,7 @@ static int add_job_if_here(struct rpc *rpc, const slurm_job_info_t *job)
 	if (!job->nodes || !(live || (job->job_state & JOB_COMPLETING)))
 		return 0;
 
-	int here = libslurm_hostlist_holds(job->nodes, rpc->node.name);
+	int here = hostlist_holds(job->nodes, rpc->node.name);
 	if (here <= 0)
 		return here;
 	if (rpc->job_count == MAX_JOBS)
@@ -138,10 +147,10 @@ static int call_in_child(void *data)
 	struct rpc *rpc = data;
 	const char *conf = rpc->node.conf;
 
-	const char *missing = libslurm_load();
-	if (missing) {
+	/* RTLD_GLOBAL, because Slurm's own plugins need the library's symbols. */
+	if (!dlopen(LIBSLURM_SONAME, RTLD_LAZY | RTLD_GLOBAL)) {
 		(void)text_format(rpc->error, sizeof(rpc->error),
-				  "rebuild tidynode for this Slurm: %s", missing);
+				  "rebuild tidynode for this Slurm: %s", dlerror());
 		return -ELIBACC;
 	}
 	/* libslurm would wait a minute for the file. */

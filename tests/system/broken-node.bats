@@ -60,6 +60,19 @@ ran() {
 	assert_equal "$(ran)" 'reset epilog_slurmd 3'
 }
 
+@test "a late action waits while another job has one of its GPUs" {
+	configure_also "$(action reset 'after = job' "$RESET_GPU")"
+	run_hook n1 prolog 9001 alice SLURM_JOB_GPUS=2,3
+	job=$(start_job bob n1)
+	# The lab's node has no GPUs for Slurm to name.
+	on n1 sh -c 'sed -i "1a variable SLURM_JOB_GPUS=3,4" /var/lib/tidynode/variables/job.$0.*' "$job"
+	run -0 check
+	refute exists n1 /run/broken.ran
+
+	end_job "$job"
+	assert_regex "$(ran)" 'reset epilog_slurmd 2,3$'
+}
+
 @test "an action before a job that is tried again after it is undone again" {
 	configure_also "$(action start 'before = job' "$RESET_GPU")" "$(action stop 'after = job' true)"
 	blow 3

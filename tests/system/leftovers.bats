@@ -29,6 +29,11 @@ hold_lock() {
 	fuse_mount alice /tmp/.mount_app
 	fuse_mount alice /var/tmp/deep/squash
 	fuse_mount bob /tmp/bobs
+	configure_also 'processes { enabled = no }'
+	run_hook n1 epilog "$UNKNOWN_JOB" alice
+	assert on n1 findmnt --types fuse --nocanonicalize --mountpoint /tmp/.mount_app
+
+	configure_also
 	run_hook n1 epilog "$UNKNOWN_JOB" alice
 
 	assert_equal "$(on n1 findmnt --noheadings --types fuse --output TARGET)" /tmp/bobs
@@ -73,6 +78,9 @@ hold_lock() {
 	on n1 pkill -KILL --exact condor_starter
 	on n1 kill -KILL "$starter"
 	wait_until not on n1 pgrep --exact condor_starter
+	as bob n1 cp /bin/sleep condor_starter
+	spawn bob n1 ./condor_starter infinity
+	wait_until on n1 pgrep --exact condor_starter
 	run_hook n1 epilog "$UNKNOWN_JOB" alice
 	refute is_alive n1 "$container"
 }

@@ -106,7 +106,8 @@ trash_is_empty() {
 @test "a fault that is damaged, or that nothing is left to try again, ends" {
 	on n1 sh -ec 'mkdir -p /var/lib/tidynode/faults; cd /var/lib/tidynode/faults
 		touch job.77.process user.2001.process setup check.mount._home-0123'
-	run -0 check
+	run -1 check
+	assert_output --partial 'the owner of job 77 is not on record'
 	assert in_service
 	assert_equal "$(on n1 ls /var/lib/tidynode/faults)" ''
 }

@@ -50,7 +50,8 @@ Test(protection, a_process_whose_parent_has_just_gone_is_judged_by_its_new_one)
 	auto_close int proc_fd = proc_open(pid);
 	cr_expect_eq(proc_status_read(proc_fd, &child), 0);
 	child.parent = NO_SUCH_PID;
-	cr_expect_eq(exempt_find_protection(&(struct config){ 0 }, proc_fd, &child),
+	cr_expect_eq(exempt_find_protection(&(struct config){ 0 }, proc_fd, &child,
+					    &(enum condor_jobs){ CONDOR_NOT_ASKED }),
 		     PROTECTED_BY_CONDOR);
 	cr_assert_eq(kill(pid, SIGKILL), 0);
 }
