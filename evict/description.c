@@ -14,6 +14,18 @@ enum {
 	DESCRIPTION_MAX_BYTES = 64 << 10
 };
 
+#define UTF8_BOM "\xef\xbb\xbf"
+
+/* Only the shell, which gets the commands, would know what to do with quotes or a comment. */
+static bool is_bare(const char *key, const char *value)
+{
+	static const char *const commands[] = { "checkpoint-command", "after-save",
+						"before-resume" };
+
+	return text_index(commands, ARRAY_SIZE(commands), key) >= 0 ||
+	       !(strpbrk(value, "\"'\r") || strstr(value, " #") || strstr(value, "\t#"));
+}
+
 static int parse_line(struct evict_options *keys, char *line, const char *place)
 {
 	char *value = text_trim(line);
@@ -21,6 +33,12 @@ static int parse_line(struct evict_options *keys, char *line, const char *place)
 		return 0;
 
 	const char *key = text_trim(strsep(&value, "="));
+	if (value && !is_bare(key, text_trim(value))) {
+		log_error(
+			"%s%s: write its value with no quotes, and a comment on a line of its own",
+			place, ESCAPED(key));
+		return -EINVAL;
+	}
 	return evict_options_set_key(keys, key, value ? text_trim(value) : NULL, place);
 }
 
@@ -47,7 +65,7 @@ int description_parse(struct description *description, const char *name, const c
 	if (suffix && suffix != description->name && strcmp(suffix, ".app") == 0)
 		*suffix = '\0';
 
-	char *rest = description->text;
+	char *rest = description->text + (text_after(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 	for (int line = 1; rest; line++)
 		if (parse_line(&description->keys, strsep(&rest, "\n"),
 			       TEXT("%s:%d: ", ESCAPED(name), line)) < 0)

@@ -44,11 +44,8 @@ struct evict_options {
 	enum target_mode target;
 	const char *checkpoint_command;
 	const char *stop_file;
-	bool periodic;
-	bool keeps_running;
 	const char *checkpoint_files[PATTERNS_MAX + 1]; /* ends in NULL */
 	const char *finished_file;
-	struct exit_codes checkpoint_exit;
 	const char *after_save;
 	const char *before_resume;
 	const char *resume_args;
@@ -61,12 +58,15 @@ struct evict_options {
 	const char *lock_dir;
 	int64_t heartbeat_timeout_ms;
 	int64_t start_timeout_ms;
+	struct exit_codes checkpoint_exit;
+	bool periodic;
+	bool keeps_running;
+	bool described; /* a description has been merged in */
 	bool shield_term;
 	bool all_signalled;
 	bool help;
 	bool version;
 	uint64_t given; /* a bit for each row of the table */
-	bool described; /* a description has been merged in */
 
 	/* Only tidynode-evict has these. */
 	const char *job;
@@ -74,6 +74,8 @@ struct evict_options {
 	int size;
 	const char *status_dir;
 	const char *request_dir;
+	bool outer_batch;
+	bool json;
 	bool requeue;
 	bool check;
 	int64_t rehearse_ms;
@@ -83,8 +85,6 @@ struct evict_options {
 	const char *match_library;
 	const char *match_memory;
 	const char *input;
-	bool outer_batch;
-	bool json;
 
 	/* Only tidynode-mpirun has these. */
 	bool verbose;

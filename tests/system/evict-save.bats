@@ -22,12 +22,16 @@ teardown() {
 # CODE defines that, every 20 ms. put(FILE) writes a file, and arguments.out gets its arguments.
 program() {
 	{
-		echo '#!/usr/bin/perl'
-		echo 'sub put { open(my $file, $_[1] // ">", $_[0]) or die; print $file "@ARGV\n"; close $file }'
-		echo 'put("arguments.out", ">>");'
+		cat <<-'EOF'
+			#!/usr/bin/perl
+			sub put { open(my $file, $_[1] // ">", $_[0]) or die; print $file "@ARGV\n"; close $file }
+			put("arguments.out", ">>");
+		EOF
 		cat
-		echo 'open(LOG, ">app.log"); print LOG "started $$\nready\n"; close LOG;'
-		echo 'while (1) { select(undef, undef, undef, 0.02); tick() if defined &tick }'
+		cat <<-'EOF'
+			open(LOG, ">app.log"); print LOG "started $$\nready\n"; close LOG;
+			while (1) { select(undef, undef, undef, 0.02); tick() if defined &tick }
+		EOF
 	} >"$1"
 	chmod 755 "$1"
 }
@@ -259,6 +263,8 @@ evict() {
 		lock-dir = .||'lock-dir' is not a key
 		signal TERM||'signal TERM' is not a key
 		periodic = no||periodic takes no value
+		stop-file = "STOP"||with no quotes
+		stop-file = STOP # asks||a comment on a line of its own
 		stop-file||stop-file needs a value
 		signal = INT\nsignal = HUP||signal is given twice
 		signal = INT\0||it is not a text
