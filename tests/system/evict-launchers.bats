@@ -112,3 +112,18 @@ run_until_given_up() {
 
 	assert grep -q 'do all nodes share --lock-dir' output
 }
+
+@test "a rank that fails on another node fails the job, which is not requeued" {
+	for mpirun in 'mpirun.openmpi --bind-to none' mpirun.mpich; do
+		command -v "${mpirun%% *}" || continue
+		for form in "exec tidynode-evict $mpirun|--requeue" "$mpirun|--checkpoint"; do
+			start_ranks "${form%|*} -n 2" catch "${form#*|}"
+
+			echo 3 >r1.end
+			# Hydra does not end the other ranks of a program that has not called MPI_Init.
+			[[ $mpirun != *mpich ]] || echo 3 >r0.end
+
+			wait_until job_is "$job" FAILED
+		done
+	done
+}

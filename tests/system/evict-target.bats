@@ -126,6 +126,38 @@ assert_only_the_application_saved() {
 	assert_only_the_application_saved
 }
 
+@test "rank 0 and the ranks that it has started are signalled, and their spawned workers are not" {
+	cat >ddp.py <<-'EOF'
+		import multiprocessing, os, signal, subprocess, sys, time
+		name = "worker" if __name__ != "__main__" else "rank" + os.environ.get("LOCAL_RANK", "0")
+		def note(line):
+		    print(line, file=open(name + ".log", "a"))
+		def save(*_):
+		    note("signal")
+		    if name == "rank0":
+		        other.wait()
+		    os._exit(0)
+		signal.signal(signal.SIGUSR1, save)
+		if name == "rank0":
+		    other = subprocess.Popen([sys.executable, os.path.abspath(__file__)], env={"LOCAL_RANK": "1"})
+		    multiprocessing.get_context("spawn").Process(target=time.sleep, args=[600]).start()
+		note("ready")
+		if name != "worker":
+		    time.sleep(600)
+	EOF
+	launch app tidynode-evict python3 ddp.py
+	for name in rank0 rank1 worker; do
+		wait_for "$name" ready
+	done
+
+	send app TERM
+
+	assert_exit app 85 'SIGUSR1 to pids [0-9]+ [0-9]+; save confirmed'
+	assert_signals rank0 1
+	assert_signals rank1 1
+	assert_signals worker 0
+}
+
 @test "a launcher that nobody has heard of is passed over, whatever it does with the signal" {
 	cat >runner.py <<-'EOF'
 		import signal, subprocess, sys
