@@ -31,9 +31,10 @@ static char *job_id(char id[static TEXT_MAX])
  * Run the Slurm command ARGV. It gets only the variables that lead it to the controller, because a
  * user's SQUEUE_* and SCANCEL_* would filter our job out. Returns whether it succeeded.
  */
-static bool run(char *argv[], int64_t timeout_ms, char output[static TEXT_MAX])
+static bool run(char *const argv[], int64_t timeout_ms, char output[static TEXT_MAX])
 {
 	auto_strings struct strings variables = { 0 };
+	auto_strings struct strings words = { 0 };
 	char path[PATH_MAX];
 
 	(void)text_format(output, TEXT_MAX, "%s is not in PATH", argv[0]);
@@ -44,9 +45,11 @@ static bool run(char *argv[], int64_t timeout_ms, char output[static TEXT_MAX])
 		if (text_after(*variable, "SLURM_CONF") || text_after(*variable, "SLURM_JWT=") ||
 		    text_after(*variable, "LD_LIBRARY_PATH=") || text_after(*variable, "PATH="))
 			(void)strings_add(&variables, *variable);
-	argv[0] = path;
-	return strings_add(&variables, NULL) == 0 &&
-	       child_run_program(argv, variables.items, deadline_in(timeout_ms), output,
+	for (char *const *word = argv; *word; word++)
+		if (strings_add(&words, word == argv ? path : *word) < 0)
+			return false;
+	return strings_add(&words, NULL) == 0 && strings_add(&variables, NULL) == 0 &&
+	       child_run_program(words.items, variables.items, deadline_in(timeout_ms), output,
 				 TEXT_MAX) == 0;
 }
 
@@ -85,14 +88,13 @@ enum job_fate requeue_ask_fate(const struct scheduler *scheduler)
 	return requeue_parse_fate(output, scheduler->restarts);
 }
 
-static bool order(char *argv[])
+static bool order(char *const argv[])
 {
-	const char *name = argv[0];
 	char output[TEXT_MAX];
 	bool done = run(argv, ORDER_TIMEOUT_MS, output);
 
 	if (!done)
-		log_error("%s failed: %s", name, output[0] ? text_trim(output) : "no answer");
+		log_error("%s failed: %s", argv[0], output[0] ? text_trim(output) : "no answer");
 	return done;
 }
 

@@ -210,6 +210,28 @@ evict() {
 	assert_exit app 124 'giving up'
 }
 
+@test "a supervisor counts the progress that one below it has seen" {
+	program app <<<'put("state") if @ARGV; $SIG{USR1} = sub { exit 3 };'
+	nested=(tidynode-evict --job walk --max-restarts 2 tidynode-evict --job walk --checkpoint-file state
+		--checkpoint-timeout 300ms)
+
+	for attempt in '85' '85 write' '85' '124'; do
+		read -r status argument <<<"$attempt"
+		evict "${nested[@]}" ./app ${argument:+"$argument"}
+		assert_exit app "$status"
+	done
+}
+
+@test "an application that saved and exited before it could be asked is judged by its file" {
+	program gmx <<<'sub tick { put("state.cpt"), exit 1 if -e "end" }'
+	evict tidynode-evict ./gmx mdrun
+	wait_until has_caught_up app
+
+	touch end
+
+	assert_exit app 85 'gromacs: no process was signalled; save confirmed .*state.cpt was written'
+}
+
 @test "a checkpoint is carried out after the save and back before the rerun" {
 	program app <<<'$SIG{USR1} = sub { put("scratch.7"); exit 0 };'
 	options=(--checkpoint-file 'scratch.*' --after-save 'mv scratch.7 kept'
