@@ -78,19 +78,24 @@ static bool is_to_be_recognised(const struct evict_options *given)
 	       !evict_options_have(given, "checkpoint-exit");
 }
 
-int app_open(struct app *app, const struct evict_options *given, int rank)
+void app_recognise_command(struct app *app)
 {
 	struct description *description = &app->description;
 
-	*app = (struct app){ .given = given, .invocation.rank = rank };
-	if (given->app && description_load(description, given->app) < 0)
-		return -EINVAL;
 	for (const struct shipped_description *each = shipped_descriptions;
-	     each->name && !description->text && is_to_be_recognised(given); each++)
+	     each->name && !description->text && is_to_be_recognised(app->given); each++)
 		if (description_parse(description, each->name, each->text) < 0 ||
-		    !command_names(description, given->command))
+		    !command_names(description, app->given->command))
 			description_free(description);
 	adopt_command(app);
+}
+
+int app_open(struct app *app, const struct evict_options *given, int rank)
+{
+	*app = (struct app){ .given = given, .invocation.rank = rank };
+	if (given->app && description_load(&app->description, given->app) < 0)
+		return -EINVAL;
+	app_recognise_command(app);
 	return 0;
 }
 

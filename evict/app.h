@@ -27,6 +27,9 @@ void app_free(struct app *app);
 /* Find out what the running processes tell, which replaces what the words did. */
 void app_recognise(struct app *app, const struct proctree *tree);
 
+/* Go by the words of the command again, as when no process is left to tell. */
+void app_recognise_command(struct app *app);
+
 /* Whether the process is one of the described application's. */
 bool app_owns(const struct app *app, const struct proc_status *process);
 

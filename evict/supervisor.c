@@ -339,6 +339,9 @@ static void handle_command_end(struct supervisor *supervisor, int wait_status)
 		handle_restore_end(supervisor, wait_status);
 		return;
 	}
+	if (evicted && !checkpoint->options->described && !supervisor->app.supervised &&
+	    !supervisor->script_went_on)
+		app_recognise_command(&supervisor->app);
 	supervisor->outcome->wait_status = checkpoint->wait_status = wait_status;
 	if (!evicted || !checkpoint_needs_evidence(checkpoint, wait_status))
 		feed(supervisor, INPUT_COMMAND_ENDED,
