@@ -158,6 +158,8 @@ static void note_try(struct run *run, struct owed *owed, const struct config_act
 			(void)fault_hold(cause);
 		return;
 	}
+	if (lock == -ETIMEDOUT) /* the next check tries it once more */
+		return;
 	if (others == 0)
 		run_clear_fault(run, cause);
 	run_drop_owed(run, owed);

@@ -134,6 +134,10 @@ ran() {
 	assert in_service
 }
 
+clock_is_past() {
+	((EPOCHSECONDS > $1))
+}
+
 has_flag() {
 	[[ $(node_flags) =~ $1 ]]
 }
@@ -150,8 +154,7 @@ has_flag() {
 	slurm_daemon stop n1
 	on n1 rm -rf /run/tidynode
 	# Slurm takes a node for rebooted only if it booted in a later second than it was told to.
-	issued=$EPOCHSECONDS
-	wait_until eval '((EPOCHSECONDS > issued + 1))'
+	wait_until clock_is_past $((EPOCHSECONDS + 1))
 	on n1 /src/tests/lab/as-service slurmd -b -N n1 </dev/null
 	wait_until not has_flag 'REBOOT|DOWN'
 	# Some releases keep the drain. The others send the job, which the Prolog refuses.
