@@ -4,4 +4,4 @@ match = mdrun*
 signal = TERM
 checkpoint-file = %{-cpo|-deffnm|state}{,.cpt}
 checkpoint-exit = 1
-resume-args = -cpi
+resume-args = -cpi %f
