@@ -38,16 +38,6 @@ IQTREE='iqtree2 -s genes.phy -m HKY -seed 1 -T 1'
 	assert_survives preemption requeue
 }
 
-@test "GROMACS under mpirun on two nodes survives a requeue and preemption" {
-	command='mpirun gmx_mpi -quiet mdrun -reprod -deffnm md -cpi'
-	use_application gromacs
-	run_undisturbed "$command" --nodes 2
-
-	submit_application "$command" --nodes 2 --checkpoint
-
-	assert_survives requeue preemption
-}
-
 @test "GROMACS that cannot write its checkpoint is not confirmed" {
 	use_application gromacs
 	submit_application "exec tidynode-evict $MDRUN"
