@@ -12,7 +12,7 @@
 
 #include "evict/scheduler.h"
 #include "spank/cluster.h"
-#include "sys/child.h"
+#include "spank/program.h"
 #include "sys/file.h"
 #include "sys/prepend.h"
 #include "sys/scope.h"
@@ -265,7 +265,6 @@ int evict_wrapper_check_options(void)
 {
 	const struct plugin_options *options = plugin_options_given();
 	struct evict_arguments arguments = { 0 };
-	char output[2 * TEXT_MAX];
 
 	/* A step's inherited options have been checked, and a login node may lack the program. */
 	if (!options->checkpoint || !plugin_options_want_checkpoints(options) ||
@@ -280,11 +279,11 @@ int evict_wrapper_check_options(void)
 		slurm_error("the --checkpoint options are too long");
 		return -1;
 	}
-	int status = child_run_program((char *const *)arguments.items, environ,
-				       deadline_in(CHECK_TIMEOUT_MS), output, sizeof(output));
+	int status =
+		program_run((char *const *)arguments.items, environ, deadline_in(CHECK_TIMEOUT_MS));
 	if (status != W_EXITCODE(EXIT_BAD_OPTIONS, 0))
 		return 0;
-	slurm_error("a --checkpoint option is refused: %s", text_trim(output));
+	slurm_error("a --checkpoint option is refused, for the reason above");
 	return -1;
 }
 

@@ -1,14 +1,13 @@
 #include "spank/job_step.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <slurm/slurm.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "spank/cluster.h"
+#include "spank/program.h"
 #include "state/ledger.h"
 #include "state/requeue.h"
 #include "sys/scope.h"
@@ -79,41 +78,6 @@ static enum job_step_kind kind_of(uint32_t id)
 	}
 }
 
-/* Returns the pid or -errno. The mask is cleared because slurmstepd blocks most signals. */
-static pid_t start_prolog(char *const environment[])
-{
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	pid_t pid;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-	int error = posix_spawn(&pid, PROLOG, NULL, &attributes, (char *[]){ PROLOG, NULL },
-				environment);
-	posix_spawnattr_destroy(&attributes);
-	return error ? -error : pid;
-}
-
-/* Returns the wait status or -errno. At the deadline it kills the Prolog, its own child. */
-static int run_prolog(char *const environment[], struct deadline deadline)
-{
-	pid_t pid = start_prolog(environment);
-	if (pid < 0)
-		return pid;
-
-	int64_t pause_us = 0;
-	int status = 0;
-	pid_t ended;
-	while ((ended = waitpid(pid, &status, WNOHANG)) == 0 && deadline_pause(deadline, &pause_us))
-		continue;
-	if (ended != 0)
-		return ended < 0 ? -errno : status;
-	(void)kill(pid, SIGKILL);
-	return -ETIMEDOUT;
-}
-
 /*
  * Slurm may skip the Prolog of a requeued job, so the Epilog leaves a file that says how to run it
  * (ledger/requeue.h). The Prolog removes that file when it has finished. Because of the lock, only
@@ -128,7 +92,7 @@ static int run_prolog_if_skipped(uint32_t job_id)
 	int rc = lock < 0 ? lock : requeue_note_get(job_id, &note);
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
-	return run_prolog(note.environment, deadline);
+	return program_run((char *[]){ PROLOG, NULL }, note.environment, deadline);
 }
 
 static int load_record(struct job_step *step, uint32_t job_id, uid_t uid)

@@ -98,7 +98,7 @@ assert_resumes() {
 	while IFS='|' read -r option cause; do
 		run submit alice "$option" --wrap true </dev/null
 		assert_failure
-		assert_output --regexp "refused: .*$cause"
+		assert_output --regexp "$cause.*is refused"
 	done <<-'EOF'
 		--checkpoint-app=nosuch|nosuch
 		--checkpoint-exit=soon|soon
