@@ -15,8 +15,12 @@
 enum {
 	MEMORY_CHUNK_BYTES = 1 << 20,
 	MEMORY_SEARCH_MS = 3000,
-	/* A larger file holds someone's data, and was named by mistake. */
-	STOP_FILE_MAX_BYTES = 1024,
+	/*
+	 * A larger file holds someone's data, and was named by mistake. Our own is empty, and one
+	 * that `echo` has made is a newline, but a checkpoint command may write an order into it.
+	 */
+	STOP_FILE_MAX_BYTES = 1,
+	WRITTEN_STOP_FILE_MAX_BYTES = 1024,
 };
 
 static const char supervisor_name[] = "tidynode-evict";
@@ -357,8 +361,11 @@ int app_remove_stop_file(struct app *app, char path[static PATH_MAX])
 	if (app_expand(app, "stop-file", app->options.stop_file, path) < 0 ||
 	    lstat(path, &file) < 0)
 		return 0;
-	if (S_ISDIR(file.st_mode) || file.st_size > STOP_FILE_MAX_BYTES)
-		return S_ISDIR(file.st_mode) ? -EISDIR : -EFBIG;
+	if (S_ISDIR(file.st_mode))
+		return -EISDIR;
+	if (file.st_size >
+	    (app->options.checkpoint_command ? WRITTEN_STOP_FILE_MAX_BYTES : STOP_FILE_MAX_BYTES))
+		return -EFBIG;
 	return unlink(path) < 0 && errno != ENOENT ? -errno : 0;
 }
 

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
-#include "evict/scheduler.h"
+#include "evict/requeue.h"
 #include "sys/array.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -74,7 +74,7 @@ static bool is_tolerated(const struct evict_options *options, int wait_status)
 	/* Where it is known how the application ends after a save, it must end so. */
 	if (options->described || options->stop_file || options->checkpoint_exit.any)
 		return false;
-	return number == 0 || number == options->signal;
+	return number != 0 && number == options->signal;
 }
 
 enum checkpoint_result checkpoint_judge(const struct evict_options *options, int wait_status,
@@ -109,14 +109,24 @@ static void start_watcher(struct checkpoint *checkpoint)
 			      by_file ? WATCHER_MAKES_STOP_FILE : WATCHER_LOOKS);
 }
 
-static void await_process(struct checkpoint *checkpoint, pid_t pid, enum target_role role,
-			  bool shell)
+static void await_process(struct checkpoint *checkpoint, const struct target_candidate *candidate)
 {
 	struct awaited_process *process =
 		array_push(checkpoint->awaited, checkpoint->awaited_count);
 
 	if (process)
-		*process = (struct awaited_process){ pid, role, shell, false, STATUS_UNKNOWN };
+		*process =
+			(struct awaited_process){ .pid = candidate->pid,
+						  .role = candidate->role,
+						  .shell = candidate->shell,
+						  .runs_mpi_daemons = candidate->runs_mpi_daemons,
+						  .wait_status = STATUS_UNKNOWN };
+}
+
+static void await_command(struct checkpoint *checkpoint)
+{
+	await_process(checkpoint, &(struct target_candidate){ .pid = checkpoint->command->pid,
+							      .role = ROLE_SAVER });
 }
 
 /* Start LINE with the shell. Returns its pid, or -1. */
@@ -210,7 +220,7 @@ static bool signal_steps(struct checkpoint *checkpoint)
 	int number = checkpoint->options->signal;
 
 	if (!checkpoint->steps_signalled && !target_launchers_forward(number))
-		checkpoint->steps_signalled = scheduler_signal_steps(number) != -ESRCH;
+		checkpoint->steps_signalled = requeue_signal_steps(number);
 	return checkpoint->steps_signalled;
 }
 
@@ -253,7 +263,7 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 	if (target_choose(candidates, tree.count) == 0) {
 		if (options->target == TARGET_AUTO && !scheduler_has_sent(options, eviction))
 			return false;
-		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
+		await_command(checkpoint);
 	}
 
 	stop_scripts(checkpoint, candidates, tree.count);
@@ -261,8 +271,7 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct target_candidate *candidate = &candidates[i];
 		if (candidate->role != ROLE_NONE)
-			await_process(checkpoint, candidate->pid, candidate->role,
-				      candidate->shell);
+			await_process(checkpoint, candidate);
 		if (gets_signal(checkpoint, candidate) &&
 		    !(candidate->kind == KIND_SRUN && signal_steps(checkpoint)))
 			signal_once(checkpoint, candidate->pid, eviction);
@@ -283,14 +292,13 @@ static void await_application(struct checkpoint *checkpoint, const struct proctr
 		candidates[i].handles = candidates[i].known;
 	}
 	if (count == 0 || target_choose(candidates, count) == 0) {
-		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
+		await_command(checkpoint);
 		return;
 	}
 	stop_scripts(checkpoint, candidates, count);
 	for (size_t i = 0; i < count; i++)
 		if (candidates[i].role != ROLE_NONE)
-			await_process(checkpoint, candidates[i].pid, candidates[i].role,
-				      candidates[i].shell);
+			await_process(checkpoint, &candidates[i]);
 }
 
 static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
@@ -300,12 +308,14 @@ static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
 
 	(void)proctree_read(&tree, getpid(), checkpoint->spared);
 	app_recognise(checkpoint->app, &tree);
+	for (size_t i = 0; i < tree.count; i++)
+		checkpoint->heard_late |= strcmp(tree.nodes[i].status.name, "srun") == 0;
 	bool by_signal = is_asked_by_signal(options) && options->signal != 0;
 	if (by_signal && options->target != TARGET_CHILD)
 		return signal_targets(checkpoint, eviction);
 
 	if (by_signal)
-		await_process(checkpoint, checkpoint->command->pid, ROLE_SAVER, false);
+		await_command(checkpoint);
 	else
 		await_application(checkpoint, &tree);
 	start_watcher(checkpoint);
@@ -332,14 +342,13 @@ bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *ev
 	const struct command *command = checkpoint->command;
 
 	if (command->ended) {
-		await_process(checkpoint, command->pid, ROLE_SAVER, false);
+		await_command(checkpoint);
 		checkpoint_reaped(checkpoint, command->pid, checkpoint->wait_status);
 		start_watcher(checkpoint);
 	} else if (!ask(checkpoint, eviction)) {
 		return false;
 	}
-	checkpoint->heard_late =
-		command->ended || (checkpoint->rank > 0 && eviction->rank != checkpoint->rank);
+	checkpoint->heard_late |= command->ended || checkpoint->rank != NO_RANK;
 	checkpoint->requested = true;
 	checkpoint->requested_ms = monotonic_ms();
 	checkpoint->wait_status = STATUS_UNKNOWN;
@@ -390,6 +399,12 @@ static bool is_saver(const struct awaited_process *process)
 	return process->role == ROLE_SAVER || process->role == ROLE_RELAYED;
 }
 
+/* mpirun's daemons exit with 0 whatever their ranks did, so only its own status tells that. */
+static bool hides_its_ranks(const struct awaited_process *process)
+{
+	return process->runs_mpi_daemons && process->wait_status <= 0;
+}
+
 /* The worst known status among the savers and among their launchers, or STATUS_UNKNOWN. */
 struct worst_statuses {
 	int savers;
@@ -423,7 +438,7 @@ static struct worst_statuses find_worst_statuses(const struct checkpoint *checkp
 		int status = process->wait_status;
 
 		if (status == STATUS_UNKNOWN || process->role == ROLE_SCRIPT ||
-		    is_killed_after_save(checkpoint, status))
+		    hides_its_ranks(process) || is_killed_after_save(checkpoint, status))
 			continue;
 		/* A shell's `wait` returns this code when a trap interrupts it. It is no failure.
 		 */
@@ -468,15 +483,30 @@ static bool ends_by_files(const struct evict_options *options)
 	       !(options->described || options->stop_file);
 }
 
+/* One saver's file says nothing of another's save, so a doubtful exit waits for the launcher's. */
+static bool a_saver_may_have_failed(const struct checkpoint *checkpoint)
+{
+	for (size_t i = 0; i < checkpoint->awaited_count; i++) {
+		const struct awaited_process *process = &checkpoint->awaited[i];
+		if (process->ended && process->role == ROLE_SAVER && !hides_its_ranks(process) &&
+		    judge(checkpoint, process->wait_status) > CHECKPOINT_CONFIRMED)
+			return true;
+	}
+	return false;
+}
+
 static enum checkpoint_result poll_running_savers(const struct checkpoint *checkpoint,
 						  int64_t now_ms, int64_t deadline_ms)
 {
 	const struct evidence *evidence = &checkpoint->watcher.evidence;
 	int64_t wait_ms = MIN(PERIODIC_WAIT_MS, (deadline_ms - checkpoint->requested_ms) / 2);
 
+	if (a_saver_may_have_failed(checkpoint))
+		return CHECKPOINT_NONE;
 	if (evidence->saved && ends_by_files(checkpoint->options))
 		return CHECKPOINT_CONFIRMED;
-	if (checkpoint->options->periodic && evidence->progressed &&
+	/* A rerun would take a file that is half written for the newest checkpoint. */
+	if (checkpoint->options->periodic && evidence->progressed && !evidence->writing &&
 	    now_ms >= checkpoint->requested_ms + wait_ms)
 		return CHECKPOINT_CONFIRMED;
 	return CHECKPOINT_NONE;

@@ -146,6 +146,8 @@ static int append_first_value(char path[static PATH_MAX], char *alternatives,
 			      const struct invocation *invocation, unsigned int flags)
 {
 	while (alternatives) {
+		if (!alternatives[0])
+			return 0;
 		const struct value value = look_up(strsep(&alternatives, "|"), invocation);
 		if (value.length > 0)
 			return append_value(path, value, flags);
@@ -193,7 +195,8 @@ static const char *alternatives_error(const char *at)
 
 		if (at[length] == '\0' || at[length] == '{')
 			return "a pattern: a %{ is not closed";
-		if (length == 0 || (length == 1 && strchr("-@$", at[0])))
+		bool is_empty_default = at[-1] == '|' && at[0] == '}';
+		if ((length == 0 && !is_empty_default) || (length == 1 && strchr("-@$", at[0])))
 			return "a pattern: an alternative in %{...} names nothing";
 		at += length;
 	} while (*at++ == '|');

@@ -7,7 +7,7 @@
  *	$NAME	a variable of the environment
  *	<	the file that is standard input
  *
- * Any other alternative is its own value.
+ * Any other alternative is its own value. The last one may be empty, and then adds nothing.
  */
 #pragma once
 

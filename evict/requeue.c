@@ -150,3 +150,17 @@ bool requeue_only_step_was_ended(const struct scheduler *scheduler)
 	return !times || duration_parse(used, &used_ms) < 0 ||
 	       duration_parse(text_trim(times), &left_ms) < 0 || used_ms < left_ms;
 }
+
+bool requeue_signal_steps(int signal_number)
+{
+	struct scheduler scheduler;
+	char id[TEXT_MAX];
+
+	/* From inside a step, the signal would reach that step too. */
+	scheduler_read(&scheduler);
+	if (scheduler.kind != SCHEDULER_SLURM || strcmp(scheduler.step, BATCH_STEP) != 0)
+		return false;
+	(void)order((char *[]){ "scancel", "--quiet", "--state=RUNNING",
+				TEXT("--signal=%d", signal_number), job_id(id), NULL });
+	return true;
+}

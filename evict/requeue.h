@@ -32,3 +32,10 @@ const char *requeue_undo(const struct scheduler *scheduler);
  * this is false in the second half of the job's time.
  */
 bool requeue_only_step_was_ended(const struct scheduler *scheduler);
+
+/*
+ * Have Slurm send SIGNAL_NUMBER to the tasks of this job's steps. If Slurm is ending the job, they
+ * have had their SIGTERM and get no more. Returns false outside a batch script or an allocation's
+ * shell, where it does nothing.
+ */
+bool requeue_signal_steps(int signal_number);

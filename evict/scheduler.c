@@ -13,7 +13,6 @@
 #include "evict/eviction.h"
 #include "evict/proctree.h"
 #include "slurm/conf.h"
-#include "sys/child.h"
 #include "sys/file.h"
 #include "sys/log.h"
 #include "sys/scope.h"
@@ -24,7 +23,6 @@ enum {
 	HASH_TEXT_BYTES = sizeof("-ffffffff"),
 	GLOBAL_ID_MAX = 512,
 	PROC_FILE_MAX_BYTES = 16 << 20,
-	SLURM_COMMAND_TIMEOUT_MS = 5000,
 	/* The schedulers' defaults. */
 	SLURM_KILL_WAIT_S = 30,
 	HTCONDOR_KILLING_TIMEOUT_S = 30,
@@ -334,44 +332,6 @@ bool scheduler_supervises_steps(void)
 	const char *job = variable("SLURM_JOB_ID");
 
 	return job && strcmp(job, variable(SUPERVISED_JOB_VARIABLE) ?: "") == 0;
-}
-
-/* Run one of Slurm's commands from PATH. Returns its wait status or -errno. */
-static int run_slurm_command(char *argv[], char *output, size_t size)
-{
-	char path[PATH_MAX];
-	char *name = argv[0];
-
-	output[0] = '\0';
-	int rc = file_search_path(path, getenv("PATH"), name);
-	argv[0] = path;
-	if (rc == 0)
-		rc = child_run_program(argv, environ, deadline_in(SLURM_COMMAND_TIMEOUT_MS), output,
-				       size);
-	argv[0] = name;
-	return rc;
-}
-
-int scheduler_signal_steps(int signal_number)
-{
-	struct scheduler scheduler;
-	char output[TEXT_MAX];
-
-	/* From inside a step, the signal would reach that step too. */
-	scheduler_read(&scheduler);
-	if (scheduler.kind != SCHEDULER_SLURM || strcmp(scheduler.step, BATCH_STEP) != 0)
-		return -ESRCH;
-
-	char *argv[] = { "scancel",
-			 "--quiet",
-			 "--state=RUNNING",
-			 TEXT("--signal=%d", signal_number),
-			 getenv("SLURM_JOB_ID"),
-			 NULL };
-	int rc = run_slurm_command(argv, output, sizeof(output));
-	if (rc < 0)
-		log_warning("cannot run scancel to signal the tasks of srun: %s", strerror(-rc));
-	return MIN(rc, 0);
 }
 
 static int64_t timeout_within(int64_t kill_wait_ms)

@@ -52,12 +52,5 @@ int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_opt
 /* Whether the plugin gives a supervisor to each task that this Slurm job starts. */
 bool scheduler_supervises_steps(void);
 
-/*
- * Have Slurm send SIGNAL_NUMBER to the tasks of this job's steps. If Slurm is ending the job, they
- * have had their SIGTERM and get no more. Returns 0, -ESRCH outside a batch script or an
- * allocation's shell, or another -errno after logging it.
- */
-int scheduler_signal_steps(int signal_number);
-
 /* Copy TEXT with whatever is not safe in a file name replaced. Different texts stay different. */
 void scheduler_safe_name(char *name, size_t size, const char *text);

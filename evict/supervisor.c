@@ -1,5 +1,6 @@
 #include "evict/supervisor.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
@@ -542,7 +543,8 @@ static int start(struct supervisor *supervisor)
 
 	rc = app_remove_stop_file(&supervisor->app, path);
 	if (rc < 0) {
-		log_error("cannot remove the stop file %s: %s", ESCAPED(path), strerror(-rc));
+		log_error("cannot remove the stop file %s: %s", ESCAPED(path),
+			  rc == -EFBIG ? "it holds data" : strerror(-rc));
 		return rc;
 	}
 	rc = config->gang ? gang_join(&supervisor->gang, config->gang) : 0;

@@ -414,6 +414,8 @@ size_t target_choose(struct target_candidate *candidates, size_t count)
 
 		candidate->background |= parent->background;
 		candidate->below_saver = parent->below_saver || parent->role == ROLE_SAVER;
+		candidate->runs_mpi_daemons =
+			candidate->kind == KIND_SRUN && is_listed(parent->program, mpiruns);
 		candidate->role = role_of(candidate, parent);
 	}
 	drop_bystanders(candidates, count);

@@ -55,8 +55,9 @@ struct target_candidate {
 	} below;
 	bool below_proxy; /* srun or another supervisor is above it */
 	bool below_saver;
-	bool inherits;	  /* it is a copy of a process that handles the signal */
-	bool passed_over; /* it would not be asked, whatever is above or below it */
+	bool runs_mpi_daemons; /* an srun that mpirun has started */
+	bool inherits;	       /* it is a copy of a process that handles the signal */
+	bool passed_over;      /* it would not be asked, whatever is above or below it */
 	enum target_role role;
 };
 

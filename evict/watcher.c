@@ -85,6 +85,7 @@ static void weigh(const struct watch *watch, const struct watched_pattern *patte
 		if (!is_new && !is_written_since(file, watch->app->started_ns))
 			continue;
 		at_rest &= !file->has_writer;
+		evidence->writing |= file->has_writer;
 		if (file->has_writer || (file->size == 0 && !empty_counts))
 			continue;
 		saved |= is_new;

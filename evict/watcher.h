@@ -18,6 +18,7 @@ struct evidence {
 	bool recent;	   /* the same, but it may have been written a few seconds earlier */
 	bool progressed;   /* a whole file was written since the attempt began */
 	bool finished;	   /* so was one of --finished-file */
+	bool writing;	   /* a file of any pattern is still open for writing */
 	int stop_file_error;
 	char written[EVIDENCE_NAME_MAX]; /* the newest whole file */
 	char missing[EVIDENCE_NAME_MAX]; /* the first pattern that has no file since the start */

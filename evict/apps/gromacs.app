@@ -1,6 +1,9 @@
 # GROMACS writes a checkpoint and exits 1 on SIGTERM. It also stops on SIGUSR1, but writes none.
 match = gmx* mdrun
-match = mdrun*
+match = mdrun
+match = mdrun_d
+match = mdrun_mpi
+match = mdrun_mpi_d
 signal = TERM
 checkpoint-file = %{-cpo|-deffnm|state}{,.cpt}
 checkpoint-exit = 1

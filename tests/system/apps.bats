@@ -38,6 +38,16 @@ IQTREE='iqtree2 -s genes.phy -m HKY -seed 1 -T 1'
 	assert_survives preemption requeue
 }
 
+@test "GROMACS under mpirun on two nodes survives a requeue and preemption" {
+	command='mpirun gmx_mpi -quiet mdrun -reprod -deffnm md -cpi'
+	use_application gromacs
+	run_undisturbed "$command" --nodes 2
+
+	submit_application "$command" --nodes 2 --checkpoint
+
+	assert_survives requeue preemption
+}
+
 @test "GROMACS that cannot write its checkpoint is not confirmed" {
 	use_application gromacs
 	submit_application "exec tidynode-evict $MDRUN"
@@ -55,7 +65,7 @@ IQTREE='iqtree2 -s genes.phy -m HKY -seed 1 -T 1'
 	submit_application 'exec tidynode-evict mpirun lmp -in in.melt' --nodes 2
 
 	assert_survives requeue requeue
-	refute test -e STOP
+	refute compgen -G "STOP*"
 }
 
 @test "LAMMPS that cannot write its restart file is not confirmed" {

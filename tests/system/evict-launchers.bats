@@ -77,6 +77,25 @@ each_mpirun() {
 	assert_ranks_save_once
 }
 
+@test "the steps of an array's other tasks are not signalled with those of its last" {
+	cd "$LAB$(as alice ctl mktemp -d /home/alice/job.XXXX)"
+	cat >task <<-'EOF'
+		trap 'touch "signalled.$SLURM_ARRAY_TASK_ID"; exit 0' TERM
+		touch "ready.$SLURM_ARRAY_TASK_ID"
+		until [ -e leave ]; do sleep 0.05; done
+	EOF
+	job=$(submit alice --array 1-2 --no-requeue --chdir "${PWD#"$LAB"}" --output output.%a \
+		--wrap 'SCANCEL_PARTITION=urgent exec tidynode-evict --signal TERM srun sh task')
+	wait_until test -e ready.1 -a -e ready.2
+
+	on ctl scancel --batch --signal TERM "${job}_2"
+
+	wait_until grep -qs 'evicted by' output.2
+	touch leave
+	wait_until job_is "${job}_1" 'COMPLETED|FAILED|CANCELLED'
+	assert_equal "$(echo signalled.*)" signalled.2
+}
+
 is_held_for_rerun() {
 	is_requeued "$1" && on ctl scontrol show job "$1" | grep -q "Restarts=$2"
 }

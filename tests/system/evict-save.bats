@@ -52,7 +52,7 @@ evict() {
 	send app TERM
 
 	assert_exit app 85 'gromacs: SIGTERM to pid [0-9]+; save confirmed .*run/a\[1\].cpt was written'
-	assert grep -q "needs the arguments '-cpi'" app.out
+	assert grep -q "needs the arguments '-cpi %f'" app.out
 	refute test -e run/next-line
 }
 
@@ -74,7 +74,7 @@ evict() {
 	done
 	here SLURM_JOB_ID=7 SLURM_RESTART_COUNT=3 tidynode-evict true
 
-	assert_equal "$(<arguments.out)" $'mdrun\nmdrun -cpi\nmdrun -cpi'
+	assert_equal "$(<arguments.out)" $'mdrun\nmdrun -cpi state.cpt\nmdrun -cpi'
 	run cat slurm-7.attempts.log
 	assert_line --index 1 --regexp '^[0-9T:+-]+ attempt 2: evicted by .*save confirmed.*exit 85$'
 	assert_line --index 3 --regexp 'attempt 4: the command exited with code 0$'
@@ -167,9 +167,9 @@ evict() {
 }
 
 @test "a stop file that holds data is kept, and one that cannot be made fails the save" {
-	here sh -c 'seq 1000 >data'
+	here sh -c 'echo true >data'
 	run -126 here tidynode-evict --stop-file data true
-	assert_output --partial 'cannot remove the stop file data'
+	assert_output --partial 'cannot remove the stop file data: it holds data'
 	assert test -s data
 
 	supervise app --stop-file nowhere/STOP
@@ -198,6 +198,53 @@ evict() {
 	assert_exit app 85 'not asked.*save confirmed .*state was written'
 	evict tidynode-evict "${options[@]}" ./app
 	assert_exit app 85 'save timed out .*state was not written'
+}
+
+@test "a periodic save is not confirmed while a newer checkpoint is half written" {
+	program app <<<'put("state.0"); open(HALF, ">state.1"); syswrite HALF, "half";'
+
+	evict tidynode-evict --periodic --checkpoint-file 'state.*' --checkpoint-timeout 1s ./app
+
+	assert_exit app 85 'save timed out'
+}
+
+@test "a checkpoint file is no save if the program then exits with an error" {
+	program app <<<'$SIG{USR1} = sub { put("state"); exit 1 };'
+
+	evict tidynode-evict --checkpoint-file state ./app
+
+	assert_exit app 85 'save failed .*exited with code 1'
+}
+
+@test "one worker's checkpoint file does not confirm the save of another that has failed" {
+	program worker <<<'$SIG{USR1} = sub { $ARGV[0] ? exit 1 : put("state.0") }; put("ready.@ARGV");'
+	launch app tidynode-evict --checkpoint-file 'state.*' --checkpoint-timeout 1s \
+		sh -c './worker 0 & ./worker 1 & wait'
+	wait_until test -e ready.0 -a -e ready.1
+
+	send app TERM
+
+	assert_exit app 85 'pids [0-9]+ [0-9]+; save timed out'
+}
+
+@test "an argument that only resembles a known application is not taken for one" {
+	program app </dev/null
+	here touch STOP7
+
+	evict SLURM_JOB_ID=7 SLURM_RESTART_COUNT=1 tidynode-evict --checkpoint-timeout 300ms \
+		./app mdrun.log lmp_run1 iqtree_results
+
+	assert_exit app 85 'n1; no process was signalled'
+	assert test -e STOP7
+}
+
+@test "LAMMPS is asked by a stop file of its job's own" {
+	program lmp <<<'sub tick { put("a.restart"), exit 0 if -e "STOP$ENV{SLURM_JOB_ID}" }'
+
+	for job in SLURM_JOB_ID=7 NO_JOB=; do
+		evict "$job" tidynode-evict --checkpoint-timeout 10s ./lmp
+		assert_exit app 85 'lammps: asked by the stop file; save confirmed'
+	done
 }
 
 @test "a job whose checkpoint files advance is not given up on, although its saves fail" {

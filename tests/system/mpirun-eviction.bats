@@ -109,6 +109,33 @@ signalled_ranks_are() {
 	assert_nothing_left n0 n1
 }
 
+@test "a stop file asks all ranks, and their checkpoints are carried out and back for the rerun" {
+	new_job
+	script halting <<-'EOF'
+		echo "$@" >>arguments
+		if [ $# -gt 0 ]; then exec test -e "state.$TIDYNODE_RANK"; fi
+		touch "ready.$TIDYNODE_RANK"
+		until [ -e STOP ]; do sleep 0.05; done
+		touch "state.$TIDYNODE_RANK"
+	EOF
+	SLOTS=2
+	options=(--stop-file STOP --checkpoint-file state.%r --resume-args again --attempt-log attempts.txt
+		--after-save 'cp state.$TIDYNODE_RANK kept.$TIDYNODE_RANK'
+		--before-resume 'cp kept.$TIDYNODE_RANK state.$TIDYNODE_RANK')
+	start_slots halting "${options[@]}"
+	wait_until all_ranks_are_ready 2
+
+	signal_slot TERM 1
+
+	assert_exits 143 143
+	assert_message '.*save confirmed.*'
+	rm state.{0,1}
+	start_slots halting "${options[@]}"
+	assert_exits 0 0
+	assert_equal "$(grep -c again arguments)" 2
+	assert_equal "$(wc -l <attempts.txt)" 2
+}
+
 @test "a rank starts with no signal blocked" {
 	new_job
 	SLOTS=1

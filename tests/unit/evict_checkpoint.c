@@ -55,7 +55,7 @@ Test(evict_checkpoint, where_files_are_known_no_exit_code_confirms_and_no_death_
 	options.checkpoint_files[0] = "state";
 	cr_assert_eq(checkpoint_judge(&options, 0, &older), CHECKPOINT_FAILED);
 	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(85, 0), &older), CHECKPOINT_FAILED);
-	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(1, 0), &written), CHECKPOINT_CONFIRMED);
+	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(1, 0), &written), CHECKPOINT_FAILED);
 	cr_assert_eq(checkpoint_judge(&options, STATUS_UNKNOWN, &written), CHECKPOINT_CONFIRMED);
 	cr_assert_eq(checkpoint_judge(&options, W_EXITCODE(0, SIGKILL), &written),
 		     CHECKPOINT_FAILED);

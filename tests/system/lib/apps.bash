@@ -21,7 +21,7 @@ use_application() {
 		hold=('HOLD_PROGRAM=gmx*' HOLD_AT=80)
 		here gmx -quiet grompp -f water.mdp -c /usr/share/gromacs/top/spc216.gro -o md &>grompp.txt
 		;;
-	lammps) hold=(HOLD_PROGRAM=lmp HOLD_AT=30 HOLD_UNTIL=STOP) ;;
+	lammps) hold=(HOLD_PROGRAM=lmp HOLD_AT=30 'HOLD_UNTIL=STOP*') ;;
 	qe) hold=(HOLD_PROGRAM=pw.x 'HOLD_TEXT=iteration #' HOLD_AT=8 HOLD_UNTIL=si.EXIT) ;;
 	iqtree) hold=('HOLD_PROGRAM=iqtree*' HOLD_AT=62) ;;
 	lightning | torchrun) hold=(HOLD_AT=5 "PATH=$LAB_CACHE/pytorch/bin:/usr/local/bin:/usr/bin") ;;

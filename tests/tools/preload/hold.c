@@ -2,11 +2,13 @@
  * processor, so that it cannot finish before a test has evicted it.
  *
  * A program that matches $HOLD_PROGRAM counts its calls of fflush(), or, if $HOLD_TEXT is set, its
- * writes of that text. At the $HOLD_AT-th it makes the file $HOLD_MARK and waits: for the file
- * $HOLD_UNTIL if that is set, or else for a signal. If the mark exists already, it does not wait.
+ * writes of that text. At the $HOLD_AT-th it makes the file $HOLD_MARK and waits: for a file that
+ * matches $HOLD_UNTIL if that is set, or else for a signal. If the mark exists already, it does not
+ * wait.
  */
 #include <errno.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -24,12 +26,15 @@ static bool make_mark(void)
 	return mark && mknod(mark, S_IFREG | 0644, 0) == 0;
 }
 
-static void wait_for_file(const char *path)
+static void wait_for_file(const char *pattern)
 {
+	glob_t found;
+
 	if (!make_mark())
 		return;
-	while (access(path, F_OK) < 0)
+	while (glob(pattern, 0, NULL, &found) != 0)
 		usleep(20000);
+	globfree(&found);
 }
 
 static void wait_for_signal(void)
