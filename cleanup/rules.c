@@ -254,10 +254,11 @@ bool rules_is_condor_starter(const struct config *config, const struct proc_stat
 enum protection rules_protection_by_cgroups(const struct config *config, char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));) {
-		const char *path = strstr(line, ":/");
-		if (!path++)
+		const char *colon = strstr(line, ":/");
+		if (!colon)
 			continue;
 
+		const char *path = colon + 1;
 		for (size_t i = 0; i < config->protect_cgroups.count; i++)
 			if (fnmatch(config->protect_cgroups.items[i], path, FNM_LEADING_DIR) == 0)
 				return PROTECTED_BY_CGROUP;
