@@ -330,9 +330,14 @@ static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
 bool checkpoint_needs_evidence(const struct checkpoint *checkpoint, int wait_status)
 {
 	const struct evict_options *options = checkpoint->options;
+	bool speaks_for_itself =
+		wait_status == 0 || wait_status == W_EXITCODE(options->evicted_exit, 0);
+	/* A rank may have saved for another one's request, and its checkpoint must be carried out.
+	 */
+	bool is_to_be_carried = options->after_save && checkpoint->rank != NO_RANK;
 
-	return (options->checkpoint_files[0] || options->after_save) && wait_status != 0 &&
-	       wait_status != W_EXITCODE(options->evicted_exit, 0) &&
+	return (options->checkpoint_files[0] || options->after_save) &&
+	       (!speaks_for_itself || is_to_be_carried) &&
 	       (options->periodic ||
 		checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) == CHECKPOINT_CONFIRMED);
 }

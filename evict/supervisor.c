@@ -348,6 +348,10 @@ static void handle_command_end(struct supervisor *supervisor, int wait_status)
 		feed(supervisor, INPUT_COMMAND_ENDED,
 		     checkpoint_judge_exit(checkpoint->options, wait_status,
 					   evicted && !unasked ? BEFORE_REQUEST : BEFORE_EVICTION));
+	if (!evicted && config->job_is_evicted &&
+	    checkpoint_needs_evidence(checkpoint, wait_status) &&
+	    config->job_is_evicted(config->job))
+		evict(supervisor, eviction_here(EVICTION_REQUEST, config->rank));
 }
 
 static void reap_children(struct supervisor *supervisor)

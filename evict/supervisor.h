@@ -16,7 +16,10 @@ struct supervisor_config {
 	const struct parent_supervisor *parent; /* NULL if there is none to signal */
 	const struct scheduler *slurm;		/* NULL unless this one looks out for a cancel */
 	int restarts;				/* earlier attempts */
-	bool caller_kills_descendants;		/* leave them alive after an eviction */
+	/* Asked when the command ends, if an eviction may not have reached this process yet. */
+	bool (*job_is_evicted)(const void *job);
+	const void *job;
+	bool caller_kills_descendants; /* leave them alive after an eviction */
 };
 
 struct supervisor_outcome {

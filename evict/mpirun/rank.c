@@ -286,6 +286,16 @@ static int restore_environment(const struct rank *rank)
 	return rc;
 }
 
+static bool job_is_evicted(const void *job)
+{
+	const struct mailbox *mailbox = job;
+	struct lockfile lock;
+
+	auto_close int fd = lockdir_open(mailbox->folder, LOCKDIR_EXISTING);
+	return fd >= 0 && lockdir_read_whole(fd, LOCKFILE_EVICTION, 0, &lock) == LOCKFILE_VALID &&
+	       lock.token == mailbox->token;
+}
+
 static int run_program(const struct rank *rank, struct supervisor_outcome *outcome)
 {
 	struct evict_options options = rank->options;
@@ -296,6 +306,8 @@ static int run_program(const struct rank *rank, struct supervisor_outcome *outco
 		.mask = rank->mask,
 		.rank = rank->number,
 		.restarts = rank->inputs.restarts,
+		.job_is_evicted = job_is_evicted,
+		.job = &rank->inputs.mailbox,
 		.caller_kills_descendants = true,
 	};
 
@@ -308,15 +320,6 @@ static int run_program(const struct rank *rank, struct supervisor_outcome *outco
 	return supervise(&config, outcome);
 }
 
-static bool job_is_evicted(const struct mailbox *mailbox)
-{
-	struct lockfile lock;
-
-	auto_close int fd = lockdir_open(mailbox->folder, LOCKDIR_EXISTING);
-	return fd >= 0 && lockdir_read_whole(fd, LOCKFILE_EVICTION, 0, &lock) == LOCKFILE_VALID &&
-	       lock.token == mailbox->token;
-}
-
 /*
  * The program may have heard of the eviction from another rank, and saved, before it was signalled.
  * On the other hand, a checkpoint signal that someone sends to this one rank does not evict the
@@ -325,7 +328,8 @@ static bool job_is_evicted(const struct mailbox *mailbox)
 static enum checkpoint_result judge_checkpoint(const struct rank *rank,
 					       const struct supervisor_outcome *outcome)
 {
-	bool evicted = outcome->eviction.signal == RANK_EVICTION_SIGNAL;
+	bool evicted = outcome->eviction.signal == RANK_EVICTION_SIGNAL ||
+		       outcome->eviction.reason == EVICTION_REQUEST;
 
 	if (evicted && (outcome->requested || WIFSIGNALED(outcome->wait_status)))
 		return outcome->result;

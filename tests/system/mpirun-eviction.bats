@@ -125,7 +125,12 @@ signalled_ranks_are() {
 	start_slots halting "${options[@]}"
 	wait_until all_ranks_are_ready 2
 
+	# Rank 0 saves and exits before its slot can pass the eviction on.
+	signal_slot STOP 0
 	signal_slot TERM 1
+	wait_until test -e state.0 -a -e kept.1
+	wait_until test -e kept.0
+	signal_slot CONT 0
 
 	assert_exits 143 143
 	assert_message '.*save confirmed.*'
