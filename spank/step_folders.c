@@ -12,50 +12,33 @@
 #include "sys/scope.h"
 #include "sys/units.h"
 
-/* The TMPDIR that the parent step was given. srun --export=NONE keeps names that start SLURM_. */
-#define PARENT_TMPDIR "SLURM_TIDYNODE_TMPDIR"
-
 enum {
 	OUTPUT_MODE = 0666
 };
 
-static const char *choose_tmpdir(const struct job_step *step)
-{
-	const struct job *job = &step->job;
-
-	if (setup_list_has(&job->setup.variables, "TMPDIR"))
-		return job->scratch;
-	if (job_step_is_private(step) && setup_list_holding(&job->setup.folders, "/tmp"))
-		return "/tmp";
-	return job->setup.has_scratch ? job->scratch : "/tmp";
-}
-
 /* A TMPDIR from the login node is replaced, but one that the job itself has set is kept. */
-static int set_tmpdir(struct job_step *step, spank_t spank)
+static int set_tmpdir(struct job_step *step, spank_t spank, const char *tmpdir)
 {
-	const char *parents = job_step_getenv(spank, PARENT_TMPDIR);
+	const char *parents = job_step_getenv(spank, ENTER_TMPDIR_VARIABLE);
 	const char *inherited = job_step_getenv(spank, "TMPDIR");
-	const char *tmpdir = choose_tmpdir(step);
 
 	step->started_by_job = parents && step->kind != STEP_BATCH;
 	bool set_by_job = step->started_by_job && inherited && strcmp(inherited, parents) != 0;
 	if (!set_by_job && job_step_setenv(step, spank, "TMPDIR", tmpdir) < 0)
 		return -1;
-	return job_step_setenv(step, spank, PARENT_TMPDIR, tmpdir);
+	return job_step_setenv(step, spank, ENTER_TMPDIR_VARIABLE, tmpdir);
 }
 
 static int set_variables(struct job_step *step, spank_t spank)
 {
-	const struct job *job = &step->job;
-	const struct setup_list *variables = &job->setup.variables;
+	struct job_variables variables;
 
-	if (!job->setup.has_scratch && !job_step_is_private(step))
-		return 0;
-	for (size_t i = 0; i < variables->count; i++)
-		if (strcmp(variables->names[i], "TMPDIR") != 0 &&
-		    job_step_setenv(step, spank, variables->names[i], job->scratch) < 0)
+	enter_job_variables(&step->job, job_step_is_private(step), &variables);
+	for (size_t i = 0; i < variables.count; i++)
+		if (job_step_setenv(step, spank, variables.items[i].name,
+				    variables.items[i].value) < 0)
 			return -1;
-	return set_tmpdir(step, spank);
+	return variables.tmpdir ? set_tmpdir(step, spank, variables.tmpdir) : 0;
 }
 
 /* The Prolog knows only the job's options, and a step may ask for a longer --keep-scratch. */

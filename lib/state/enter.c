@@ -153,3 +153,24 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX])
 	int rc = job->setup.ipc ? mount_message_queues(job) : 0;
 	return rc < 0 ? explain(why, "mount the job's private", MQUEUE, rc) : 0;
 }
+
+void enter_job_variables(const struct job *job, bool is_private, struct job_variables *variables)
+{
+	const struct setup *setup = &job->setup;
+
+	*variables = (struct job_variables){ 0 };
+	if (!setup->has_scratch && !is_private)
+		return;
+
+	bool has_own_tmp = is_private && setup_list_holding(&setup->folders, "/tmp");
+	variables->tmpdir = setup->has_scratch && !has_own_tmp ? job->scratch : "/tmp";
+	for (size_t i = 0; i < setup->variables.count; i++) {
+		const char *name = setup->variables.names[i];
+
+		if (strcmp(name, "TMPDIR") == 0)
+			variables->tmpdir = job->scratch;
+		else
+			variables->items[variables->count++] =
+				(struct job_variable){ name, job->scratch };
+	}
+}
