@@ -9,7 +9,6 @@
 #include "config/validate.h"
 #include "drain/drain.h"
 #include "slurm/hostlist.h"
-#include "slurm/node.h"
 #include "sys/child.h"
 #include "sys/scope.h"
 #include "sys/units.h"
@@ -31,7 +30,6 @@ struct warning {
 /* The name service and a program's file system can hang, so a child searches, and shares this. */
 struct warning_search {
 	const struct config *config;
-	struct node node;
 	struct warning waiting; /* for the case that the present question gets no answer */
 	struct warning found[MAX_WARNINGS];
 	size_t count;
@@ -150,13 +148,13 @@ static void check_texts(struct warning_search *search, const struct config_secti
 /* Programs. */
 
 static void check_program(struct warning_search *search, const struct config_head *head,
-			  const char *nodes)
+			  const char *key_name)
 {
-	const struct config_key *key = config_key_find(head->section, "run");
-	if (!key || hostlist_holds(nodes, search->node.name) != 1)
+	const struct config_key *key = config_key_find(head->section, key_name);
+	const struct config_list *run = key ? config_field_of(key, head).value : NULL;
+	if (!run || run->count == 0 || head->elsewhere || search->config->is_preview)
 		return;
 
-	const struct config_list *run = config_field_of(key, head).value;
 	struct value value = { key, run->items[0],
 			       config_origin_of(search->config, run->items[0]) };
 
@@ -227,6 +225,40 @@ static void check_waits(struct warning_search *search)
 		check_timeout(search, &config->checks[i].head, &config->checks[i].timeout_ms);
 }
 
+/* Sections. */
+
+/* Whether LATER looks as if it were meant to override EARLIER, with which it does not merge. */
+static bool seems_to_override(const struct config_head *later, const struct config_head *earlier)
+{
+	return later->section == earlier->section && later->file != earlier->file &&
+	       strcmp(later->title ?: "", earlier->title ?: "") == 0 &&
+	       !config_text_of(later, "name") && !config_text_of(earlier, "name") &&
+	       (!config_text_of(later, "nodes") || !config_text_of(earlier, "nodes"));
+}
+
+static void check_overlaps(struct warning_search *search, const struct config_array *array)
+{
+	for (size_t i = 0; i < config_array_count(search->config, array); i++) {
+		const struct config_head *later = config_array_at(search->config, array, i);
+		struct warning warning = { .name = "no-override",
+					   .origin = { later->file, later->line } };
+
+		for (size_t k = 0; k < i; k++) {
+			const struct config_head *earlier =
+				config_array_at(search->config, array, k);
+			if (!seems_to_override(later, earlier))
+				continue;
+			(void)text_printed(
+				warning.cause,
+				"this %s is for other nodes than the one at %.200s:%u, so "
+				"both apply; to override that, put nodes at the top of "
+				"the file instead",
+				later->section->name, ESCAPED(earlier->file), earlier->line);
+			add(search, &warning);
+		}
+	}
+}
+
 static int search_in_child(void *data)
 {
 	struct warning_search *search = data;
@@ -246,9 +278,11 @@ static int search_in_child(void *data)
 		}
 	}
 	for (size_t i = 0; i < config->action_count; i++)
-		check_program(search, &config->actions[i].head, config->actions[i].nodes);
-	for (size_t i = 0; i < config->check_count; i++)
-		check_program(search, &config->checks[i].head, config->checks[i].nodes);
+		check_program(search, &config->actions[i].head, "run");
+	for (size_t i = 0; i < config->check_count; i++) {
+		check_program(search, &config->checks[i].head, "run");
+		check_program(search, &config->checks[i].head, "repair");
+	}
 	return 0;
 }
 
@@ -269,8 +303,9 @@ json_t *warnings_find(const struct config *config)
 		return NULL;
 
 	search->config = config;
-	node_find(&search->node, config->node_name);
 	check_waits(search);
+	check_overlaps(search, &config_arrays[CONFIG_ARRAY_ACTIONS]);
+	check_overlaps(search, &config_arrays[CONFIG_ARRAY_CHECKS]);
 	int rc = child_call(search_in_child, search, deadline_in(SEARCH_MS));
 	if (rc < 0 && search->waiting.name)
 		add(search, &search->waiting);

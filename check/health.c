@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "check/repair.h"
 #include "check/runner.h"
 #include "slurm/hostlist.h"
 #include "state/state.h"
@@ -102,7 +103,7 @@ static void clear_fault(struct health_round *round, const char *cause)
 	faults_drop(&round->report->standing, cause);
 }
 
-/* The fault of a check that is no longer configured would keep the node drained for ever. */
+/* The fault of a check that this node no longer has would keep the node drained for ever. */
 static void clear_faults_of_removed_checks(struct health_round *round)
 {
 	const struct config *config = round->run->config;
@@ -112,7 +113,8 @@ static void clear_faults_of_removed_checks(struct health_round *round)
 		bool removed = text_after(cause, HEALTH_CAUSE_PREFIX);
 
 		for (size_t k = 0; removed && k < config->check_count; k++)
-			removed = strcmp(cause, CHECK_CAUSE(&config->checks[k])) != 0;
+			removed = config->checks[k].head.elsewhere ||
+				  strcmp(cause, CHECK_CAUSE(&config->checks[k])) != 0;
 		if (removed)
 			clear_fault(round, cause);
 	}
@@ -122,13 +124,11 @@ static bool is_due(struct health_round *round, const struct config_check *check)
 {
 	const char *cause = CHECK_CAUSE(check);
 	bool again = round->moment == CONFIG_WHEN_PERIODIC && has_fault(round, cause);
-	if (!(check->when & round->moment) && !again)
+	if (check->head.elsewhere || (!(check->when & round->moment) && !again))
 		return false;
 
 	int here = hostlist_holds(check->nodes, round->run->node->name);
 	keep_first_error(round, here);
-	if (here == 0)
-		clear_fault(round, cause);
 	return here > 0;
 }
 
@@ -179,15 +179,60 @@ static void handle_failure(struct health_round *round, struct health_result *res
 	}
 }
 
-static struct health_result handle_result(struct health_round *round, const struct probe *probe)
+static struct probe new_probe(const struct health_round *round, const struct config_check *check,
+			      char **variables)
+{
+	return (struct probe){ .run = round->run,
+			       .config = round->run->config,
+			       .check = check,
+			       .node = round->run->node->name,
+			       .root = "",
+			       .variables = variables,
+			       .limit = round->run->deadline,
+			       .may_store = round->stores != STORE_NOTHING };
+}
+
+/*
+ * If PROBE has failed and its check has a repair, run that and then the probe again. The failure
+ * stands unless the probe then passes. Returns whether it did.
+ */
+static bool repair_and_repeat(const struct health_round *round, struct probe *probe)
+{
+	const struct probe first = *probe;
+	char problem[TEXT_MAX];
+
+	if (!first.failure[0] || first.check->repair.count == 0)
+		return false;
+	if (round->stores != STORE_FAULTS || deadline_passed(first.limit)) {
+		probe_fail(probe, "and its repair was not run");
+		return false;
+	}
+
+	check_repair(&first, problem);
+	*probe = new_probe(round, first.check, first.variables);
+	runner_run(probe, 1);
+	if (!probe->failure[0] && !probe->timed_out) {
+		(void)text_format(probe->found, sizeof(probe->found), "repaired after: %s",
+				  first.failure);
+		return true;
+	}
+	if (!probe->failure[0])
+		*probe = first;
+	probe_fail(probe, "and its repair %s", problem[0] ? problem : "did not help");
+	return false;
+}
+
+static struct health_result handle_result(struct health_round *round, struct probe *probe)
 {
 	const struct config_head *head = &probe->check->head;
-	struct health_result result = { .check = probe->check, .verdict = HEALTH_SKIPPED };
+	struct health_result result = { .check = probe->check,
+					.verdict = HEALTH_SKIPPED,
+					.repaired = repair_and_repeat(round, probe) };
 	const char *found =
 		probe->timed_out ? "the deadline came before it could finish" : probe->found;
 
 	(void)text_format(result.name, sizeof(result.name), "%s%s%s", head->section->name,
-			  head->title ? " " : "", ESCAPED(head->title ?: ""));
+			  head->label ? " " : "", ESCAPED(head->label ?: ""));
 	fault_text_fit(result.text, probe->failure[0] ? probe->failure : found);
 	if (probe->failure[0])
 		handle_failure(round, &result);
@@ -206,24 +251,17 @@ static void run_due(struct health_round *round, struct probe *probes)
 		const struct config_check *check = &config->checks[i];
 
 		if (is_due(round, check))
-			probes[report->count++] = (struct probe){
-				.run = round->run,
-				.config = config,
-				.check = check,
-				.node = round->run->node->name,
-				.root = "",
-				.variables = variables_for_retry(round, check, &variables[i]),
-				.limit = round->run->deadline,
-			};
+			probes[report->count++] = new_probe(
+				round, check, variables_for_retry(round, check, &variables[i]));
 	}
 	runner_run(probes, report->count);
-	for (size_t i = 0; i < config->check_count; i++)
-		strings_free(&variables[i]);
 	for (size_t i = 0; i < report->count; i++) {
 		report->results[i] = handle_result(round, &probes[i]);
 		report->faults += report->results[i].verdict == HEALTH_FAULT;
 		report->warnings += report->results[i].verdict == HEALTH_WARNING;
 	}
+	for (size_t i = 0; i < config->check_count; i++)
+		strings_free(&variables[i]);
 }
 
 static int run_round(struct health_round *round)
@@ -247,7 +285,7 @@ static int run_round(struct health_round *round)
 static bool has_checks_for(const struct config *config, enum config_when moment)
 {
 	for (size_t i = 0; i < config->check_count; i++)
-		if (config->checks[i].when & moment)
+		if ((config->checks[i].when & moment) && !config->checks[i].head.elsewhere)
 			return true;
 	return false;
 }
@@ -314,7 +352,7 @@ void health_report_note(const struct health_report *report, struct event *event)
 {
 	for (size_t i = 0; i < report->count; i++) {
 		const struct health_result *result = &report->results[i];
-		if (result->verdict != HEALTH_PASSED)
+		if (result->verdict != HEALTH_PASSED || result->repaired)
 			event_add_problem(event, "%s: %s", result->name, result->text);
 	}
 	if (report->count > 0)

@@ -15,6 +15,7 @@ enum health_verdict {
 struct health_result {
 	const struct config_check *check;
 	enum health_verdict verdict;
+	bool repaired;		   /* it failed, and passed after its repair */
 	unsigned streak;	   /* periodic failures in a row, this one included */
 	char name[FAULT_TEXT_MAX]; /* "mount /home" */
 	char text[FAULT_TEXT_MAX]; /* "nfs4, rw" or "expected type nfs4, found ext4"; escaped */

@@ -38,10 +38,10 @@ const struct check_kind *check_kind_of(const struct config_section *section)
 
 char *check_cause(char buffer[static CHECK_CAUSE_MAX], const struct config_check *check)
 {
-	const char *title = check->head.title;
+	const char *label = check->head.label;
 
 	(void)text_format(buffer, CHECK_CAUSE_MAX, HEALTH_CAUSE_PREFIX "%s%s%s",
-			  check->head.section->name, title ? "." : "", title ?: "");
+			  check->head.section->name, label ? "." : "", label ?: "");
 	return buffer;
 }
 

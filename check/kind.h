@@ -32,6 +32,7 @@ struct probe {
 	char **variables;	  /* the environment to try it in again; NULL for our own */
 	struct deadline deadline; /* a check that has a reason to wait may extend it */
 	struct deadline limit;	  /* the deadline of the whole run */
+	bool may_store;		  /* it may keep a record for its next run; not so in a dry run */
 
 	bool timed_out;
 	pid_t stuck; /* a process that outlived SIGKILL, or 0 */

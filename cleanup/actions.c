@@ -173,7 +173,7 @@ static enum work_result try_action(struct run *run, const struct config_action *
 
 	int status = hostlist_holds(action->nodes, run->node->name);
 	if (status > 0) {
-		event_add_action(&run->event, action->head.title);
+		event_add_action(&run->event, action->head.label);
 		status = execute(run, action, owed, output);
 	}
 	if (status == 0)
@@ -238,13 +238,14 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 {
 	for (size_t index = 0; index < run->config->action_count; index++) {
 		const struct config_action *action = &run->config->actions[index];
-		if ((moment == ACTION_BEFORE ? action->before : action->after) != scope)
+		if (action->head.elsewhere ||
+		    (moment == ACTION_BEFORE ? action->before : action->after) != scope)
 			continue;
 
 		struct owed owed = { .kind = OWED_ACTION,
 				     .job = *job,
 				     .before = moment == ACTION_BEFORE };
-		(void)text_copy(owed.action, sizeof(owed.action), action->head.title);
+		(void)text_copy(owed.action, sizeof(owed.action), action->head.label);
 		char failure[TEXT_MAX];
 		enum work_result result = try_action(run, action, &owed, failure);
 		if (result == WORK_FAILED ||
@@ -260,7 +261,8 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 static const struct config_action *find(const struct config *config, const struct owed *owed)
 {
 	for (size_t index = 0; index < config->action_count; index++)
-		if (strncmp(config->actions[index].head.title, owed->action,
+		if (!config->actions[index].head.elsewhere &&
+		    strncmp(config->actions[index].head.label, owed->action,
 			    sizeof(owed->action) - 1) == 0)
 			return &config->actions[index];
 	return NULL;

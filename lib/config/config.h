@@ -28,6 +28,7 @@ enum {
 	CONFIG_MAX_LIST_ITEMS = 4096,
 	CONFIG_MAX_JOB_NAMES = 8, /* the most private directories, and the most scratch variables */
 	CONFIG_MAX_VALUE_BYTES = 4095,
+	CONFIG_REPAIR_TIMEOUT_MS = 20000,
 };
 
 enum config_mode {
@@ -81,6 +82,12 @@ struct config_head {
 	const char *title; /* the path or name after the section's name; NULL if it takes none */
 	const char *file;  /* the last file that has the section; NULL for a built-in sweep */
 	unsigned line;
+	/*
+	 * The title, then "(NAME)" if it has a name, then "#2" if an earlier section for this node
+	 * has the same. It tells the section from the others of its kind. NULL if there is nothing.
+	 */
+	const char *label;
+	bool elsewhere; /* its nodes do not include this one */
 };
 
 struct config_sweep {
@@ -105,13 +112,16 @@ struct config_action {
 /* What every check has. head.section tells its kind. */
 struct config_check {
 	struct config_head head;
-	unsigned when; /* enum config_when bits */
+	const char *name; /* keeps it apart from another of the same kind, title and nodes */
+	unsigned when;	  /* enum config_when bits */
 	const char *nodes;
 	int64_t timeout_ms;
 	unsigned failures; /* how many periodic runs in a row must fail; in a hook, one is enough */
 	enum config_on_failure on_failure;
-	bool resume;	/* as for an action */
-	void *settings; /* the values of the keys that only this kind of check has */
+	bool resume;		   /* as for an action */
+	struct config_list repair; /* a program and its arguments; empty if there is none */
+	int64_t repair_timeout_ms; /* 0 stands for CONFIG_REPAIR_TIMEOUT_MS */
+	void *settings;		   /* the values of the keys that only this kind of check has */
 };
 
 /* Where a value is given. FILE is NULL for a default. */
@@ -176,6 +186,9 @@ struct config {
 	struct config_action actions[CONFIG_MAX_ACTIONS];
 	struct config_check checks[CONFIG_MAX_CHECKS];
 
+	const char *node; /* the node that it is for; NULL if nothing in it depends on that */
+	bool is_preview;  /* it was loaded on another node, or may have been */
+	struct config_list other_files; /* those whose nodes do not include it */
 	struct config_list files;	/* those that were read, in order */
 	struct config_list empty_files; /* those of them that hold nothing, not even a comment */
 	struct config_assignment *assignments; /* for config_origin_of(), the newest first */
@@ -202,6 +215,19 @@ int config_fail(struct config_error *error, unsigned line, const char *format, .
  * Not thread-safe, because libconfuse is not.
  */
 int config_load(const char *file, struct config **ret, struct config_error *error);
+
+/* The same as NODE would load it, except that nothing is validated against this host. */
+int config_preview(const char *file, const char *node, struct config **ret,
+		   struct config_error *error);
+
+/*
+ * Loading stops reading a file at a `nodes` line for other nodes. This validates the syntax, keys
+ * and values in the rest of those files. Returns 0, or -errno with ERROR filled.
+ */
+int config_validate_other_files(const struct config *config, struct config_error *error);
+
+/* Take out the actions and checks for other nodes. config_origin_of() is of no use afterwards. */
+void config_drop_elsewhere(struct config *config);
 
 /*
  * Load TEXT, such as config_to_text() gives, without reading any file. "" gives the defaults.

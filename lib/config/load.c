@@ -10,8 +10,10 @@
 
 #include "config/config.h"
 #include "config/internal.h"
+#include "config/nodes.h"
 #include "config/parse.h"
 #include "config/validate.h"
+#include "slurm/node.h"
 #include "sys/child.h"
 #include "sys/file.h"
 #include "sys/scope.h"
@@ -26,6 +28,7 @@ struct loader {
 	struct config *config;
 	struct config_error *error;
 	bool is_draft; /* a user other than root named the file, and is allowed to own it */
+	enum config_reading reading;
 };
 
 /* Shared with the child that looks for the actions' programs. */
@@ -103,7 +106,8 @@ static int load_file(const struct loader *loader, const char *path, const char *
 	if (size < 0)
 		return config_fail_errno(loader->error, (int)size);
 
-	int rc = config_parse(loader->config, path, text, (size_t)size, loader->error);
+	int rc = config_parse(loader->config, path, text, (size_t)size, loader->reading,
+			      loader->error);
 	return rc == 0 && !text[strspn(text, blanks)] ? note_empty(loader) : rc;
 }
 
@@ -264,7 +268,9 @@ static int validate_on_host(const struct config *config, struct config_error *er
 	return rc;
 }
 
-static int create(const char *name, struct config **config, struct config_error *error)
+/* NODE is the one that it is for, or NULL to find that out when it is needed. */
+static int create(const char *name, const char *node, struct config **config,
+		  struct config_error *error)
 {
 	*error = (struct config_error){};
 	config_error_set_file(error, name);
@@ -274,21 +280,77 @@ static int create(const char *name, struct config **config, struct config_error 
 		return -ENOMEM;
 	}
 	if (config_list_clear(*config, &(*config)->files) < 0 ||
-	    config_list_clear(*config, &(*config)->empty_files) < 0)
+	    config_list_clear(*config, &(*config)->other_files) < 0 ||
+	    config_list_clear(*config, &(*config)->empty_files) < 0 ||
+	    (node && !((*config)->node = config_strdup(*config, node))))
 		return config_fail_errno(error, -ENOMEM);
 	return config_set_defaults(*config, error);
+}
+
+static int finish(struct config *config, struct config_error *error)
+{
+	return config_label_sections(config) < 0 ? config_fail_errno(error, -ENOMEM) : 0;
+}
+
+/* The caller frees *CONFIG in either case. */
+static int load_for(const char *file, const char *node, struct config **config,
+		    struct config_error *error)
+{
+	int rc = create(file ? file : CONFIG_DEFAULT_FILE, node, config, error);
+	struct loader loader = { *config, error, file && geteuid() != 0, CONFIG_FOR_ITS_NODES };
+
+	return rc ?: load_files(&loader, file) ?: finish(*config, error);
+}
+
+/* A file with nodes was judged by the wrong name if a later file has set node_name. */
+static int reload_if_renamed(const char *file, struct config **config, struct config_error *error)
+{
+	struct node node;
+
+	if (!(*config)->node || !(*config)->node_name)
+		return 0;
+	node_find(&node, (*config)->node_name);
+	if (strcmp(node.name, (*config)->node) == 0)
+		return 0;
+	config_free(take_pointer(*config));
+	return load_for(file, node.name, config, error);
 }
 
 int config_load(const char *file, struct config **ret, struct config_error *error)
 {
 	auto_config struct config *config = NULL;
-	int rc = create(file ? file : CONFIG_DEFAULT_FILE, &config, error);
+	int rc = load_for(file, NULL, &config, error)
+			 ?: reload_if_renamed(file, &config, error)
+			 ?: validate_on_host(config, error);
+
+	*ret = rc < 0 ? NULL : take_pointer(config);
+	return rc;
+}
+
+int config_preview(const char *file, const char *node, struct config **ret,
+		   struct config_error *error)
+{
+	auto_config struct config *config = NULL;
+	int rc = load_for(file, node, &config, error);
 
 	if (rc == 0)
-		rc = load_files(&(struct loader){ config, error, file && geteuid() != 0 }, file);
-	if (rc == 0)
-		rc = validate_on_host(config, error);
+		config->is_preview = true;
 	*ret = rc < 0 ? NULL : take_pointer(config);
+	return rc;
+}
+
+int config_validate_other_files(const struct config *config, struct config_error *error)
+{
+	int rc = 0;
+
+	for (char *const *file = config->other_files.items; rc == 0 && *file; file++) {
+		auto_config struct config *trial = NULL;
+
+		rc = create(*file, NULL, &trial, error);
+		struct loader loader = { trial, error, geteuid() != 0, CONFIG_ON_TRIAL };
+		if (rc == 0)
+			rc = load_file(&loader, *file, "");
+	}
 	return rc;
 }
 
@@ -296,10 +358,10 @@ int config_from_text(const char *name, const char *text, struct config **ret,
 		     struct config_error *error)
 {
 	auto_config struct config *config = NULL;
-	int rc = create(name, &config, error);
+	int rc = create(name, NULL, &config, error)
+			 ?: config_parse(config, name, text, strlen(text), CONFIG_FOR_ITS_NODES, error)
+			 ?: finish(config, error);
 
-	if (rc == 0)
-		rc = config_parse(config, name, text, strlen(text), error);
 	*ret = rc < 0 ? NULL : take_pointer(config);
 	return rc;
 }

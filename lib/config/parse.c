@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "config/internal.h"
+#include "config/nodes.h"
 #include "config/scan.h"
 #include "config/schema.h"
+#include "config/validate.h"
 
 /* libconfuse passes its error callback no pointer of ours. Its own state is global too. */
 static struct config_error *confuse_error;
@@ -16,6 +18,7 @@ struct parser {
 	const char *file;
 	struct config_error *error;
 	cfg_t *root;
+	enum config_reading reading;
 };
 
 static int set_default(const struct config_target *target)
@@ -62,18 +65,52 @@ static int copy_title(const struct parser *parser, struct config_head *head)
 	return head->title ? config_types[CONFIG_STRING].parse(&target, head->title) : 0;
 }
 
-static struct config_head *find_record(const struct config *config, struct config_head head)
+/* The first value that a section gives for its key NAME, or NULL. VALUES may be NULL. */
+static const char *given(const struct config_section *section, cfg_t *values, const char *name)
+{
+	return values && config_key_find(section, name) ? cfg_getnstr(values, name, 0) : NULL;
+}
+
+static bool is_same_text(const char *one, const char *other)
+{
+	return strcmp(one ?: "", other ?: "") == 0;
+}
+
+static bool lacks_required_key(const struct config_section *section, cfg_t *values)
+{
+	const struct config_key *key = NULL;
+
+	for (size_t i = 0; (key = config_key_at(section, i)); i++)
+		if (key->required && !given(section, values, key->name))
+			return true;
+	return false;
+}
+
+/*
+ * The record that the section HEAD with VALUES merges into, or NULL. It has the same kind, title,
+ * name and nodes. A section that lacks a required key cannot stand alone, so failing that it merges
+ * into an earlier file's for any nodes, unless both name their nodes.
+ */
+static struct config_head *find_record(const struct config *config, struct config_head head,
+				       cfg_t *values)
 {
 	const struct config_array *array = head.section->array;
+	const char *nodes = given(head.section, values, "nodes");
+	struct config_head *similar = NULL;
 
 	for (size_t i = 0; i < config_array_count(config, array); i++) {
 		struct config_head *other = config_array_at(config, array, i);
 
-		if (other->section == head.section &&
-		    (!head.title || strcmp(other->title, head.title) == 0))
+		if (other->section != head.section || !is_same_text(other->title, head.title) ||
+		    !is_same_text(config_text_of(other, "name"),
+				  given(head.section, values, "name")))
+			continue;
+		if (is_same_text(config_text_of(other, "nodes"), nodes))
 			return other;
+		if (other->file != head.file && (!nodes || !config_text_of(other, "nodes")))
+			similar = other;
 	}
-	return NULL;
+	return similar && lacks_required_key(head.section, values) ? similar : NULL;
 }
 
 static int add_record(const struct parser *parser, struct config_head head, void **record)
@@ -100,9 +137,10 @@ static int add_record(const struct parser *parser, struct config_head head, void
 
 /*
  * Set *RECORD to the struct that takes the keys of the section HEAD. That is the record of an
- * earlier file's section with the same title, or else a new one with the defaults.
+ * earlier file's section that it merges with, or else a new one with the defaults.
  */
-static int open_record(const struct parser *parser, struct config_head head, void **record)
+static int open_record(const struct parser *parser, struct config_head head, cfg_t *values,
+		       void **record)
 {
 	if (!head.section->array) {
 		if (head.section->enabled_offset)
@@ -115,7 +153,7 @@ static int open_record(const struct parser *parser, struct config_head head, voi
 	if (rc < 0)
 		return rc;
 
-	struct config_head *found = find_record(parser->config, head);
+	struct config_head *found = find_record(parser->config, head, values);
 	if (!found)
 		return add_record(parser, head, record);
 	if (found->file == head.file)
@@ -135,6 +173,14 @@ static int validate_record(struct config_head head, const void *record, struct c
 		if (key->required && !config_field_is_set(config_field_of(key, record)))
 			return config_fail(error, head.line, "%s: it needs %s", section->name,
 					   key->name);
+
+	const struct config_check *check = record;
+	if (section->common_keys && check->repair.count > 0 &&
+	    config_validate_program(&check->repair))
+		return config_fail(error, head.line,
+				   "%s: repair is a list that starts with the program's full "
+				   "path, as in {'/usr/bin/systemctl', 'restart', 'munge'}",
+				   section->name);
 
 	const char *why = section->validate ? section->validate(record) : NULL;
 	return why ? config_fail(error, head.line, "%s: %s", section->name, why) : 0;
@@ -160,7 +206,7 @@ int config_set_defaults(struct config *config, struct config_error *error)
 					    .title = folders[i] };
 		void *record = NULL;
 
-		rc = open_record(&parser, head, &record);
+		rc = open_record(&parser, head, NULL, &record);
 	}
 	return rc;
 }
@@ -188,15 +234,28 @@ static int refuse_section(const struct statement *statement, struct config_error
 			   statement->name, known);
 }
 
-static int validate_section(const struct statement *statement, struct config_error *error)
+static int refuse_repeated(const struct config_scan *scan, const struct statement *section,
+			   struct config_error *error)
+{
+	const struct statement *first = scan->statements;
+
+	while (strcmp(first->name, section->name) != 0)
+		first += 1 + first->children;
+	return config_fail_repeated(error, section->line, section->name, first->line);
+}
+
+static int validate_section(const struct config_scan *scan, const struct statement *statement,
+			    struct config_error *error)
 {
 	const struct config_section *section = config_section_find(statement->name);
 
 	if (!section)
 		return refuse_section(statement, error);
-	if (!section->validate_title != !statement->title)
+	if (!section->validate_title != !statement->has_title)
 		return config_fail(error, statement->line, "%s %s name or path before its {",
 				   section->name, section->validate_title ? "needs a" : "takes no");
+	if (!section->array && statement->occurrence > 0)
+		return refuse_repeated(scan, statement, error);
 	for (size_t i = 1; i <= statement->children; i++)
 		if (!config_key_find(section, statement[i].name))
 			return refuse_key(section, &statement[i], error);
@@ -204,7 +263,8 @@ static int validate_section(const struct statement *statement, struct config_err
 }
 
 /* libconfuse would refuse an unknown name too, but could not say what was expected. */
-static int validate_names(const struct config_scan *scan, struct config_error *error)
+static int validate_names(const struct config_scan *scan, const struct config_file_nodes *nodes,
+			  struct config_error *error)
 {
 	int rc = 0;
 
@@ -212,7 +272,15 @@ static int validate_names(const struct config_scan *scan, struct config_error *e
 		const struct statement *statement = &scan->statements[i];
 
 		if (statement->kind == STATEMENT_SECTION)
-			rc = validate_section(statement, error);
+			rc = validate_section(scan, statement, error);
+		else if (strcmp(statement->name, "nodes") == 0)
+			rc = config_fail(
+				error, statement->line,
+				"nodes limits the whole file, so it must come first, once");
+		else if (strcmp(statement->name, "node_name") == 0 && nodes->line > 0)
+			rc = config_fail(error, statement->line,
+					 "node_name decides which files are for this node, so it "
+					 "cannot be in a file with nodes");
 		else if (!config_key_find(&config_top_level, statement->name))
 			rc = refuse_key(&config_top_level, statement, error);
 	}
@@ -312,13 +380,18 @@ static int apply_section(const struct parser *parser, const struct statement *st
 {
 	const struct config_section *section = config_section_find(statement->name);
 	cfg_t *values = cfg_getnsec(parser->root, section->name, statement->occurrence);
-	struct config_head head = { section, cfg_title(values), parser->file, statement->line };
+	struct config_head head = { .section = section,
+				    .title = config_scan_title(cfg_title(values)),
+				    .file = parser->file,
+				    .line = statement->line };
 	void *record = NULL;
 
-	int rc = open_record(parser, head, &record);
+	int rc = open_record(parser, head, values, &record);
 	for (size_t i = 1; rc == 0 && i <= statement->children; i++)
 		rc = apply_setting(parser, section, values, record, &statement[i]);
-	return rc < 0 ? rc : validate_record(head, record, parser->error);
+	if (rc < 0 || parser->reading == CONFIG_ON_TRIAL)
+		return rc;
+	return validate_record(head, record, parser->error);
 }
 
 static int apply(const struct parser *parser, const struct config_scan *scan)
@@ -338,22 +411,31 @@ static int apply(const struct parser *parser, const struct config_scan *scan)
 }
 
 int config_parse(struct config *config, const char *name, const char *text, size_t size,
-		 struct config_error *error)
+		 enum config_reading reading, struct config_error *error)
 {
 	__attribute__((cleanup(config_scan_free))) struct config_scan scan = {};
+	struct config_file_nodes nodes;
 	char *file = config_strdup(config, name);
 
 	config_error_set_file(error, name);
-	if (!file || config_list_add(config, &config->files, file) < 0)
-		return config_fail_errno(error, -ENOMEM);
+	int rc = config_scan_nodes(&nodes, text, size, error);
+	if (rc < 0)
+		return rc;
 
-	int rc = config_scan(&scan, text, size, error);
-	if (rc == 0)
-		rc = validate_names(&scan, error);
+	int here = reading == CONFIG_ON_TRIAL ? 1 : config_file_is_here(config, &nodes, error);
+	if (here < 0)
+		return here;
+	if (!file ||
+	    config_list_add(config, here ? &config->files : &config->other_files, file) < 0)
+		return config_fail_errno(error, -ENOMEM);
+	if (!here)
+		return 0;
+
+	rc = config_scan(&scan, text, error) ?: validate_names(&scan, &nodes, error);
 	if (rc < 0 || scan.count == 0)
 		return rc;
 
-	struct parser parser = { config, file, error, confuse_start() };
+	struct parser parser = { config, file, error, confuse_start(), reading };
 	if (!parser.root)
 		return config_fail_errno(error, -ENOMEM);
 	rc = apply(&parser, &scan);

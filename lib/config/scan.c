@@ -373,16 +373,14 @@ static int scan_name(struct scanner *scanner, struct statement *statement)
 	return replace_token(scanner, statement->name);
 }
 
-/* The earlier statement that STATEMENT repeats, or NULL. Its level starts at index FIRST. */
+/* The earlier setting that STATEMENT repeats, or NULL. Its level starts at index FIRST. */
 static const struct statement *find_earlier(const struct config_scan *scan, size_t first,
 					    const struct statement *statement)
 {
 	for (size_t i = first; i < scan->count; i += 1 + scan->statements[i].children) {
 		const struct statement *other = &scan->statements[i];
-		size_t length = statement->title_length;
 
-		if (strcmp(other->name, statement->name) == 0 && other->title_length == length &&
-		    (length == 0 || memcmp(other->title, statement->title, length) == 0))
+		if (other->kind != STATEMENT_SECTION && strcmp(other->name, statement->name) == 0)
 			return other;
 	}
 	return NULL;
@@ -391,7 +389,9 @@ static const struct statement *find_earlier(const struct config_scan *scan, size
 static int add_statement(struct scanner *scanner, size_t first, const struct statement *statement)
 {
 	struct config_scan *scan = scanner->scan;
-	const struct statement *earlier = find_earlier(scan, first, statement);
+	/* Whether a section repeats another depends on its kind and its keys. */
+	const struct statement *earlier =
+		statement->kind == STATEMENT_SECTION ? NULL : find_earlier(scan, first, statement);
 
 	scanner->setting = earlier ? (size_t)(earlier - scan->statements) : scan->count;
 	if (earlier && statement->kind == STATEMENT_APPEND)
@@ -453,6 +453,20 @@ static unsigned count_named(const struct config_scan *scan, const char *name)
 	return count;
 }
 
+/* libconfuse keeps only one section of each title, so a title is given a number: "0:/home". */
+static int copy_title(struct scanner *scanner, unsigned number)
+{
+	emit(scanner, TEXT(" '%u:", number));
+	int rc = copy_text(scanner);
+	(void)fputc('\'', scanner->out);
+	return rc;
+}
+
+const char *config_scan_title(const char *numbered_title)
+{
+	return numbered_title ? strchr(numbered_title, ':') + 1 : NULL;
+}
+
 static int scan_section(struct scanner *scanner, struct statement *section)
 {
 	int rc = 0;
@@ -460,9 +474,8 @@ static int scan_section(struct scanner *scanner, struct statement *section)
 	section->kind = STATEMENT_SECTION;
 	section->occurrence = count_named(scanner->scan, section->name);
 	if (is_value(&scanner->token)) {
-		section->title = scanner->token.text;
-		section->title_length = scanner->token.length;
-		rc = copy_quoted(scanner);
+		section->has_title = true;
+		rc = copy_title(scanner, section->occurrence);
 	}
 	if (rc == 0 && scanner->token.kind != TOKEN_OPEN)
 		return config_fail(scanner->error, section->line, "expected = or { after %s",
@@ -472,9 +485,44 @@ static int scan_section(struct scanner *scanner, struct statement *section)
 	return rc < 0 ? rc : scan_section_body(scanner, section);
 }
 
+/* Go to the first token of the file, or past the setting of nodes if the file starts with that. */
+static int scan_nodes(struct scanner *scanner, struct config_file_nodes *nodes)
+{
+	const struct token *token = &scanner->token;
+	size_t length = 0;
+	int rc = advance(scanner);
+
+	nodes->line = 0;
+	if (rc < 0 || token->kind != TOKEN_WORD || token->length != strlen("nodes") ||
+	    strncasecmp(token->text, "nodes", token->length) != 0)
+		return rc;
+
+	nodes->line = token->line;
+	bool assigns = peek(scanner).kind == TOKEN_ASSIGN;
+	rc = advance(scanner) ?: advance(scanner);
+	if (rc == 0 && assigns && is_value(token) && token->line == nodes->line) {
+		for (const char *text = token->text; text < token->text + token->length; text++) {
+			if (length == CONFIG_MAX_VALUE_BYTES)
+				return config_fail(scanner->error, nodes->line,
+						   "a value is longer than %d bytes",
+						   CONFIG_MAX_VALUE_BYTES);
+			text += token_escape_at(token, text);
+			nodes->hosts[length++] = *text;
+		}
+		rc = advance(scanner);
+	}
+	nodes->hosts[length] = '\0';
+	if (rc == 0 && (length == 0 || token->kind == TOKEN_COMMA || token->kind == TOKEN_QUOTED ||
+			continues_value(scanner, nodes->line)))
+		return config_fail(scanner->error, nodes->line,
+				   "expected one host list, as in nodes = 'gpu[01-16],fat1'");
+	return rc;
+}
+
 static int scan_file(struct scanner *scanner)
 {
-	int rc = advance(scanner);
+	struct config_file_nodes nodes;
+	int rc = scan_nodes(scanner, &nodes);
 
 	while (rc == 0 && scanner->token.kind != TOKEN_END) {
 		struct statement statement = { .line = scanner->token.line };
@@ -500,12 +548,18 @@ static int refuse_binary(const char *text, size_t size, struct config_error *err
 	return config_fail(error, line, "a NUL byte; the file must be plain UTF-8 text");
 }
 
-int config_scan(struct config_scan *scan, const char *text, size_t size, struct config_error *error)
+int config_scan_nodes(struct config_file_nodes *nodes, const char *text, size_t size,
+		      struct config_error *error)
+{
+	struct scanner scanner = { .reader = { .next = text, .line = 1, .error = error },
+				   .error = error };
+
+	return refuse_binary(text, size, error) ?: scan_nodes(&scanner, nodes);
+}
+
+int config_scan(struct config_scan *scan, const char *text, struct config_error *error)
 {
 	*scan = (struct config_scan){};
-	int rc = refuse_binary(text, size, error);
-	if (rc < 0)
-		return rc;
 
 	size_t length = 0;
 	struct scanner scanner = {
@@ -518,7 +572,7 @@ int config_scan(struct config_scan *scan, const char *text, size_t size, struct 
 	if (!scanner.out)
 		return config_fail_errno(error, -ENOMEM);
 
-	rc = scan_file(&scanner);
+	int rc = scan_file(&scanner);
 	bool out_of_memory = ferror(scanner.out);
 	if (fclose(scanner.out) != 0 || out_of_memory || !scan->text)
 		return config_fail_errno(error, -ENOMEM);

@@ -19,8 +19,7 @@ enum statement_kind {
 struct statement {
 	enum statement_kind kind;
 	char name[32];
-	const char *title; /* points into the file, and is not terminated; NULL if there is none */
-	size_t title_length;
+	bool has_title;
 	unsigned line;
 	unsigned occurrence; /* how many sections of the same name come before this one */
 	size_t children;     /* how many of the next statements are this section's settings */
@@ -35,11 +34,26 @@ struct config_scan {
 	size_t count;
 };
 
+/* The setting `nodes = HOSTS` with which a file may start. It is none of the scan's statements. */
+struct config_file_nodes {
+	unsigned line; /* 0 if the file has none */
+	char hosts[CONFIG_MAX_VALUE_BYTES + 1];
+};
+
 /*
- * Scan SIZE bytes of TEXT, which a NUL follows. Returns 0, or -errno with ERROR filled.
+ * Read that from the SIZE bytes of TEXT, which a NUL follows, and make sure that they are text.
+ * Returns 0, or -EINVAL with ERROR filled.
+ */
+int config_scan_nodes(struct config_file_nodes *nodes, const char *text, size_t size,
+		      struct config_error *error);
+
+/* The title of a section, given the one that libconfuse has for it, or NULL. */
+const char *config_scan_title(const char *numbered_title);
+
+/*
+ * Scan TEXT, which config_scan_nodes() has accepted. Returns 0, or -errno with ERROR filled.
  * The caller frees SCAN in either case.
  */
-int config_scan(struct config_scan *scan, const char *text, size_t size,
-		struct config_error *error);
+int config_scan(struct config_scan *scan, const char *text, struct config_error *error);
 
 void config_scan_free(struct config_scan *scan);

@@ -150,6 +150,7 @@ static const struct config_key action_keys[] = {
 };
 
 const struct config_key config_check_keys[] = {
+	{ CHECK("name", STRING, name), .validate = config_validate_name },
 	{ CHECK("when", FLAGS, when), .default_text = "periodic", .choices = when_choices },
 	{ CHECK("nodes", STRING, nodes), .validate = config_validate_host_list },
 	{ CHECK("timeout", DURATION, timeout_ms), .default_text = "5s", .positive = true },
@@ -157,6 +158,8 @@ const struct config_key config_check_keys[] = {
 	{ CHECK("on_failure", CHOICE, on_failure), .default_text = "drain",
 	  .choices = on_failure_choices },
 	{ CHECK("resume", BOOL, resume), .default_text = "yes" },
+	{ CHECK("repair", LIST, repair) },
+	{ CHECK("repair_timeout", DURATION, repair_timeout_ms), .positive = true },
 	{},
 };
 
@@ -234,6 +237,13 @@ const struct config_key *config_key_find(const struct config_section *section, c
 		if (strcmp(key->name, name) == 0)
 			break;
 	return key;
+}
+
+const char *config_text_of(const struct config_head *head, const char *name)
+{
+	const struct config_key *key = config_key_find(head->section, name);
+
+	return key ? *(const char **)config_field_of(key, head).value : NULL;
 }
 
 size_t config_array_count(const struct config *config, const struct config_array *array)

@@ -12,7 +12,7 @@ enum {
 
 enum {
 	/* A unit test fails if the schema outgrows one of these. */
-	CONFIG_MAX_KEYS = 24, /* in one section */
+	CONFIG_MAX_KEYS = 40, /* in one section */
 	CONFIG_MAX_SECTIONS = 40,
 };
 
@@ -53,6 +53,9 @@ const struct config_key *config_key_at(const struct config_section *section, siz
 
 /* The key of SECTION called NAME, or NULL. */
 const struct config_key *config_key_find(const struct config_section *section, const char *name);
+
+/* The value of the string key NAME in the record HEAD; NULL if it has no such key or no value. */
+const char *config_text_of(const struct config_head *head, const char *name);
 
 /* The records of an array. Like strchr(), config_array_at() drops the const. */
 size_t config_array_count(const struct config *config, const struct config_array *array);

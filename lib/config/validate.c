@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "slurm/hostlist.h"
 #include "sys/text.h"
 
 #define DIGITS "0123456789"
@@ -91,20 +92,42 @@ const char *config_validate_variable(char *text)
 	return NULL;
 }
 
+/* The length of the item of a host list at TEXT, or 0 if it does not have the form of one. */
+static size_t host_item_length(const char *text)
+{
+	const char *end = text;
+
+	if (*text == '/') {
+		end = strchr(text + 1, '/');
+		return end ? (size_t)(end + 1 - text) : 0;
+	}
+	for (;;) {
+		end += strspn(end, LETTERS DIGITS "_-.*?");
+		if (*end != '[')
+			return (size_t)(end - text);
+
+		size_t length = strspn(end + 1, DIGITS "-,");
+		if (length == 0 || end[1 + length] != ']')
+			return 0;
+		end += length + 2;
+	}
+}
+
 const char *config_validate_host_list(char *text)
 {
-	static const char error[] = "not a host list such as 'gpu[01-16],fat1'";
+	static const char error[] =
+		"not a host list such as 'gpu[01-16],fat1', 'gpu*,!gpu07' or '/^r[0-9]+n/'";
 
-	if (!*text || !made_of(text, LETTERS DIGITS "_-.,[]"))
-		return error;
-	for (const char *next = text; (next = strpbrk(next, "[]"));) {
-		size_t length = strspn(next + 1, DIGITS "-,");
-
-		if (*next != '[' || length == 0 || next[1 + length] != ']')
+	for (const char *item = text + strspn(text, ","); *item; item += strspn(item, ",")) {
+		item += *item == '!';
+		size_t length = host_item_length(item);
+		if (length == 0 || (item[length] && item[length] != ','))
 			return error;
-		next += length + 2;
+		item += length;
 	}
-	return NULL;
+	if (strchr(text, '/') && hostlist_holds(text, "") < 0)
+		return "a regular expression or a range cannot be read";
+	return *text ? NULL : error;
 }
 
 static const char *validate_glob(char *text)

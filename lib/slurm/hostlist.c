@@ -1,10 +1,13 @@
 #include "slurm/hostlist.h"
 
 #include <errno.h>
+#include <regex.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "sys/scope.h"
 
 #define DIGITS "0123456789"
 
@@ -63,9 +66,16 @@ static int match_next(const char **pattern, const char *name, struct matches *ma
 	struct range range;
 
 	*matches = (struct matches){ 0 };
+	if (character == '*') {
+		*matches = before;
+		for (size_t i = 0; name[i]; i++)
+			matches->length[i + 1] |= matches->length[i];
+		return 0;
+	}
 	if (character != '[') {
 		for (size_t i = 0; name[i]; i++)
-			matches->length[i + 1] = before.length[i] && name[i] == character;
+			matches->length[i + 1] =
+				before.length[i] && (character == '?' || name[i] == character);
 		return character == ']' ? -EINVAL : 0;
 	}
 	do {
@@ -79,21 +89,58 @@ static int match_next(const char **pattern, const char *name, struct matches *ma
 	return character == ']' ? 0 : -EINVAL;
 }
 
+/* Each matches the item at *PATTERN and moves past it. Returns 1, 0 or -EINVAL. */
+
+static int match_glob(const char **pattern, const char *name)
+{
+	struct matches matches = { .length[0] = true };
+
+	while (**pattern && **pattern != ',')
+		if (match_next(pattern, name, &matches) < 0)
+			return -EINVAL;
+	return matches.length[strlen(name)];
+}
+
+static int match_regex(const char **pattern, const char *name)
+{
+	const char *start = *pattern + 1;
+	const char *end = strchr(start, '/');
+	if (!end || end == start || (end[1] && end[1] != ','))
+		return -EINVAL;
+
+	auto_free char *text = strndup(start, (size_t)(end - start));
+	regex_t regex;
+	if (!text || regcomp(&regex, text, REG_EXTENDED | REG_NOSUB) != 0)
+		return -EINVAL;
+
+	bool matches = regexec(&regex, name, 0, NULL, 0) == 0;
+	regfree(&regex);
+	*pattern = end + 1;
+	return matches;
+}
+
 int hostlist_holds(const char *hostlist, const char *name)
 {
-	bool held = false;
+	bool only_negations = true;
+	bool included = false;
+	bool excluded = false;
 
 	if (!hostlist)
 		return 1;
 	if (strlen(name) > MAX_NAME_BYTES)
 		name = "";
 	for (const char *pattern = hostlist; *pattern; pattern += *pattern == ',') {
-		struct matches matches = { .length[0] = true };
+		if (*pattern == ',')
+			continue;
 
-		while (*pattern && *pattern != ',')
-			if (match_next(&pattern, name, &matches) < 0)
-				return -EINVAL;
-		held |= *name && matches.length[strlen(name)];
+		bool negated = *pattern == '!';
+		pattern += negated;
+		int rc = *pattern == '/' ? match_regex(&pattern, name) : match_glob(&pattern, name);
+		if (rc < 0)
+			return rc;
+		only_negations &= negated;
+		included |= rc && !negated;
+		excluded |= rc && negated;
 	}
-	return held;
+	return *name && !excluded && (included || (only_negations && strchr(hostlist, '!')));
 }

@@ -1,8 +1,12 @@
-/* Slurm's host lists, such as "gpu[01-16],fat1", read without libslurm. */
+/*
+ * Slurm's host lists, such as "gpu[01-16],fat1", read without libslurm. For the configuration, an
+ * item may also hold * and ?, or be a POSIX extended regular expression between slashes. An item
+ * after ! takes its names out of the other items', or out of all names if there is no other.
+ */
 #pragma once
 
 /*
  * Whether HOSTLIST holds NAME. NULL holds every name. Pure. Returns 1, 0, or -EINVAL for a list
- * that Slurm could not read, whatever NAME is.
+ * that cannot be read, whatever NAME is.
  */
 int hostlist_holds(const char *hostlist, const char *name);

@@ -13,6 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *name = text;
 	const char *hostlist = strsep(&name, " ");
 
+	/* regcomp() needs memory that is exponential in the depth of repetitions. */
+	if (strchr(hostlist, '/') && strpbrk(hostlist, "+{"))
+		return 0;
 	assert((hostlist_holds(hostlist, name ?: "n1") < 0) == (hostlist_holds(hostlist, "") < 0));
 	return 0;
 }

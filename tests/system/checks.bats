@@ -46,6 +46,69 @@ setup_file() {
 	assert_drained 'tidynode: command late: [^;]*'
 }
 
+@test "checks of one kind for different and overlapping nodes each keep their own fault" {
+	configure_also "file /run/sound { nodes = 'n*'  failures = 1 }" \
+		"file /run/sound { nodes = '!n2'  failures = 1  matches = yes }" \
+		"file /run/sound { nodes = n2 }"
+	put n1 /run/sound <<<no
+	run -1 check
+	assert_drained 'tidynode: file /run/sound #2: [^;]*'
+	put n1 /run/sound <<<yes
+	run -0 check
+	assert in_service
+}
+
+@test "a repair runs once, and the check is repeated; but not in report mode or a dry run" {
+	local repair="repair = {/bin/sh, -c, 'echo \$TIDYNODE_FAILURE >>/tmp/repairs; rm /run/broken-gpu'}"
+	blow gpu
+	configure_also 'mode = report' "$(fuse gpu "failures = 1  $repair")"
+	run -1 check
+	assert_output --partial 'found exit 1, and its repair was not run'
+	configure_also "$(fuse gpu "failures = 1  $repair")"
+	run -1 check --dry-run
+	refute exists n1 /tmp/repairs
+
+	run -0 check
+	assert_regex "$(last_event n1 '.problems[]')" '^command gpu: repaired after: expected exit 0'
+	run -0 check
+	assert_equal "$(on n1 cat /tmp/repairs)" 'expected exit 0, found exit 1'
+}
+
+@test "a repair that fails, hangs or does not help leaves the fault, and says so" {
+	configure_also "$(fuse a "failures = 1  repair = {/bin/sh, -c, 'echo no unit; exit 5'}")" \
+		"$(fuse b 'failures = 1  repair = {/bin/sleep, 1d}  repair_timeout = 100ms')" \
+		"$(fuse c 'failures = 1  repair = /bin/true')"
+	on n1 touch /run/broken-{a,b,c}
+	run -1 check
+	assert_drained '.* repair exited with 5: no unit; .* timed out after 100ms; .* did not help'
+}
+
+# count_open LOCK_GLOB: how many processes have that lock's file open.
+count_open() {
+	on n1 sh -c "find /proc/[0-9]*/fd -lname '/run/tidynode/locks/$1' 2>/dev/null | wc -l"
+}
+
+has_two_repairers() {
+	(($(count_open 'repair.*') >= 2))
+}
+
+@test "hooks that fail a check together share one repair" {
+	local script='echo >>/tmp/repairs; until test -e /tmp/go; do sleep 0.1; done; rm /run/broken-gpu'
+	local hooks=()
+	configure_also "$(fuse gpu "when = {prolog}  repair = {/bin/sh, -c, '$script'}")"
+	blow gpu
+	run_hook n1 prolog 9001 alice 3>&- &
+	hooks+=($!)
+	wait_until exists n1 /tmp/repairs
+	run_hook n1 prolog 9002 bob 3>&- &
+	hooks+=($!)
+	wait_until has_two_repairers
+	on n1 touch /tmp/go
+	wait "${hooks[0]}"
+	wait "${hooks[1]}"
+	assert_equal "$(on n1 grep -c '' /tmp/repairs)" 1
+}
+
 @test "a check that fails in the Prolog keeps the job off the node, until a later check passes" {
 	configure_also "$(fuse gpu 'when = {prolog}')"
 	blow gpu

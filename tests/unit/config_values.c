@@ -155,7 +155,7 @@ Test(config_values, refuses_a_name_that_would_never_match)
 	expect_refused("protect_cgroups = x.slice", 1, "/proc/PID/cgroup");
 	expect_same("protect_cgroups = /x.slice/", "protect_cgroups = /x.slice");
 	expect_refused("cpus { nodes = 'gpu[01-16' }", 1, "not a host list");
-	expect_refused("cpus { nodes = gpu* }", 1, "not a host list");
+	expect_refused("cpus { nodes = 'gpu1 gpu2' }", 1, "not a host list");
 	expect_refused("file /x { matches = '(' }", 1, "regular expression");
 	expect_refused("scratch { path = /s/%j  variables = 'A=B' }", 1, "environment variable");
 }
