@@ -5,6 +5,7 @@ sysconfdir ?= /etc
 bindir ?= $(prefix)/bin
 sbindir ?= $(prefix)/sbin
 plugindir ?= $(prefix)/lib/slurm
+pamdir ?= $(prefix)/lib/security
 datadir ?= $(prefix)/share
 mandir ?= $(datadir)/man
 BUILD ?= build
@@ -24,9 +25,20 @@ ifneq ($(filter-out yes,$(WITH_LIBCGROUP)),)
 $(error LIBCGROUP must be yes or no, not "$(LIBCGROUP)")
 endif
 
+# The PAM module is built and installed if PAM's header is there. PAM=yes or PAM=no settles it.
+PAM ?= $(shell $(CC) $(CPPFLAGS) -include security/pam_modules.h -E -x c /dev/null >/dev/null 2>&1 \
+	&& echo yes || echo no)
+WITH_PAM := $(filter-out no,$(PAM))
+ifneq ($(filter-out yes,$(WITH_PAM)),)
+$(error PAM must be yes or no, not "$(PAM)")
+endif
+PARTS := node wrappers plugin pam
+BUILT_PARTS := $(if $(WITH_PAM),$(PARTS),$(filter-out pam,$(PARTS)))
+
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTIDYNODE_VERSION='"$(VERSION)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' \
-	-DPLUGINDIR='"$(plugindir)"' -DLIBSLURM_SONAME='"$(or $(LIBSLURM_SONAME),libslurm.so)"' \
+	-DPLUGINDIR='"$(plugindir)"' -DPAMDIR='"$(pamdir)"' \
+	-DLIBSLURM_SONAME='"$(or $(LIBSLURM_SONAME),libslurm.so)"' \
 	$(if $(WITH_LIBCGROUP),-DHAVE_LIBCGROUP)
 INCLUDES := -iquote lib -iquote . $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wmissing-prototypes \
@@ -56,15 +68,17 @@ LIBRARY_SOURCES := $(NODE_SOURCES) $(ADMIN_SOURCES) $(EVICT_SOURCES)
 NODE_PROGRAMS := $(addprefix $(BUILD)/,tidynode tidynode-prolog tidynode-epilog tidynode-check)
 WRAPPERS := $(addprefix $(BUILD)/,tidynode-evict tidynode-mpirun)
 PLUGIN := $(BUILD)/spank_tidynode.so
+PAM_MODULE := $(BUILD)/pam_tidynode.so
 
-.PHONY: all node wrappers plugin clean FORCE
+.PHONY: all $(PARTS) clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: node wrappers plugin
+all: $(BUILT_PARTS)
 node: $(NODE_PROGRAMS)
 wrappers: $(WRAPPERS)
 plugin: $(PLUGIN)
+pam: $(PAM_MODULE)
 
 $(BUILD)/tidynode-prolog: $(call objects,prolog/main.c) $(BUILD)/node.a
 $(BUILD)/tidynode-epilog: $(call objects,epilog/main.c) $(BUILD)/node.a
@@ -81,6 +95,10 @@ $(WRAPPERS):
 $(PLUGIN): $(call objects,$(call sources,spank)) $(BUILD)/node.a spank/exports.map
 	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=spank/exports.map $(LDFLAGS) -o $@ \
 		$(filter-out %.map,$^)
+
+$(PAM_MODULE): $(call objects,$(call sources,pam)) $(BUILD)/node.a pam/exports.map
+	$(CC) $(CFLAGS) -shared $(LINK) -Wl,--version-script=pam/exports.map $(LDFLAGS) -o $@ \
+		$(filter-out %.map,$^) -lpam
 
 $(BUILD)/node.a: $(call objects,$(NODE_SOURCES))
 $(BUILD)/evict.a: $(call objects,$(EVICT_SOURCES) $(SYS_SOURCES) lib/slurm/conf.c)

@@ -5,6 +5,8 @@
 #include "admin/command.h"
 #include "admin/doctor/audit_node.h"
 #include "admin/doctor/audit_slurm.h"
+#include "admin/doctor/audit_ssh.h"
+#include "admin/doctor/audit_users.h"
 #include "admin/doctor/versions.h"
 #include "admin/table.h"
 #include "cleanup/settings.h"
@@ -51,8 +53,11 @@ static void run_checks(struct audit *audit)
 	audit->config = config;
 	audit->slurm_version = version_of_slurmd();
 	audit_node_config(audit);
-	if (load_slurm(audit))
+	if (load_slurm(audit)) {
 		audit_slurm(audit);
+		audit_users(audit);
+	}
+	audit_ssh(audit);
 	audit_node_software(audit);
 	slurmconf_free(&audit->slurm);
 	audit->config = NULL;
@@ -65,6 +70,19 @@ static void add_row(struct table *table, const char *name, enum colour colour, c
 	table_cell(table, colour, "%s%s", label, text);
 }
 
+static bool is_note(const json_t *finding)
+{
+	return json_is_true(json_object_get(finding, "note"));
+}
+
+static bool has_problem(const json_t *findings)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		if (!is_note(json_array_get(findings, i)))
+			return true;
+	return false;
+}
+
 static int print_table(const json_t *findings)
 {
 	struct table table = {
@@ -72,18 +90,20 @@ static int print_table(const json_t *findings)
 			     { .heading = "WHAT IS WRONG, AND THE LINE THAT FIXES IT" } }
 	};
 
-	if (json_array_size(findings) == 0)
-		printf("No problems were found.\n");
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
 		const char *where = audit_text_at(finding, "where");
 
-		add_row(&table, audit_text_at(finding, "finding"), COLOUR_NONE, "",
-			audit_text_at(finding, "problem"));
+		add_row(&table, audit_text_at(finding, "finding"), COLOUR_NONE,
+			is_note(finding) ? "note: " : "", audit_text_at(finding, "problem"));
 		add_row(&table, "", COLOUR_NONE, where ? "  in " : "  run", where ? where : "");
 		add_row(&table, "", COLOUR_BOLD, "    ", audit_text_at(finding, "mend"));
 	}
-	return table_print(&table);
+
+	int rc = table_print(&table);
+	if (!has_problem(findings))
+		printf("No problems were found.\n");
+	return rc;
 }
 
 static enum command_exit run(const struct invocation *invocation)
@@ -98,7 +118,7 @@ static enum command_exit run(const struct invocation *invocation)
 	}
 
 	int rc = invocation->json ? output_json(json_incref(findings)) : print_table(findings);
-	return rc < 0 || json_array_size(findings) > 0 ? COMMAND_FAILED : COMMAND_OK;
+	return rc < 0 || has_problem(findings) ? COMMAND_FAILED : COMMAND_OK;
 }
 
 const struct command doctor_command = {
@@ -106,7 +126,7 @@ const struct command doctor_command = {
 	.summary = "Audit the installation and print the line that fixes each finding",
 	.details =
 		"It reads this node's files, changes nothing and makes no call to the controller.\n"
-		"It exits with 1 if it finds anything.\n",
+		"It exits with 1 if it finds anything other than a note.\n",
 	.examples = "  tidynode doctor\n"
 		    "  SLURM_CONF=/tmp/new-slurm.conf tidynode doctor\n"
 		    "  tidynode doctor --json | jq -r '.[].finding'\n",

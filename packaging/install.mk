@@ -1,12 +1,10 @@
-# make install and make uninstall, each also by part: -node, -plugin, -wrappers.
+# make install and make uninstall, each also by part: -node, -plugin, -pam, -wrappers.
 
 unitdir ?= $(prefix)/lib/systemd/system
 tmpfilesdir ?= $(prefix)/lib/tmpfiles.d
 completiondir ?= $(datadir)/bash-completion/completions
 pkgdatadir := $(datadir)/tidynode
 examplesdir ?= $(pkgdatadir)/examples
-
-PARTS := node plugin wrappers
 
 # $(call into,FOLDER,FILES) gives "SOURCE:DESTINATION" for each file.
 into = $(foreach file,$2,$(file):$1/$(notdir $(file)))
@@ -28,6 +26,9 @@ plugin_libraries := $(call into,$(plugindir),$(PLUGIN))
 plugin_texts := $(call manuals,spank_tidynode.8) $(call into,$(pkgdatadir),conf/plugstack.conf) \
 	conf/tidynode.tmpfiles:$(tmpfilesdir)/tidynode.conf
 
+pam_libraries := $(call into,$(pamdir),$(PAM_MODULE))
+pam_texts := $(call manuals,pam_tidynode.8)
+
 wrappers_programs := $(call into,$(bindir),$(WRAPPERS))
 wrappers_texts := $(call manuals,tidynode-evict.1 tidynode-mpirun.1) \
 	$(call into,$(examplesdir),$(filter-out %__pycache__,$(wildcard conf/examples/*)))
@@ -38,6 +39,7 @@ wrappers_folders := $(examplesdir)
 # Texts are written for the default paths, and installed with the real ones.
 relocated = sed -e 's|/usr/local/sbin/|$(sbindir)/|g' -e 's|/usr/local/bin/|$(bindir)/|g' \
 	-e 's|/usr/local/lib/slurm/|$(plugindir)/|g' -e 's|/usr/local/share/|$(datadir)/|g' \
+	-e 's|/usr/local/lib/security/|$(pamdir)/|g' \
 	-e 's|/etc/tidynode|$(sysconfdir)/tidynode|g' $(call source,$1)
 install_text = $(relocated) | install -D -m "$$(test -x $(source) && echo 755 || echo 644)" /dev/stdin $(target)
 
@@ -57,7 +59,7 @@ remove_if_unchanged = ! $(relocated) | cmp -s - $(target) || $(remove)
 
 .PHONY: install uninstall $(PARTS:%=install-%) $(PARTS:%=uninstall-%) configuration-folder
 
-install: $(PARTS:%=install-%)
+install: $(BUILT_PARTS:%=install-%)
 uninstall: $(PARTS:%=uninstall-%)
 
 $(PARTS:%=install-%): install-%: %

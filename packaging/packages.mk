@@ -2,7 +2,7 @@
 
 DIST := tidynode-$(VERSION)
 DIST_FILES := .ci .clang-format .clang-tidy .shellcheckrc LICENSE Makefile README.md \
-	admin $(wildcard check cleanup) conf docs epilog evict lib man packaging prolog spank tests
+	admin $(wildcard check cleanup) conf docs epilog evict lib man packaging pam prolog spank tests
 PACKAGES := $(BUILD)/packages
 
 .PHONY: dist deb rpm

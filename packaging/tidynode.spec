@@ -13,7 +13,7 @@
 %global same_slurm ((slurm >= %{slurm_release} with slurm < %{slurm_release}.99) or (slurm-ohpc >= %{slurm_release} with slurm-ohpc < %{slurm_release}.99))
 # An example in Python must not make the wrappers need Python.
 %global __requires_exclude_from ^%{_datadir}/tidynode/examples/
-%global settings LIBCGROUP=%{?with_libcgroup:yes}%{!?with_libcgroup:no} prefix=%{_prefix} sysconfdir=%{_sysconfdir} bindir=%{_bindir} sbindir=%{_sbindir} plugindir=%{_libdir}/slurm
+%global settings PAM=yes pamdir=%{_libdir}/security LIBCGROUP=%{?with_libcgroup:yes}%{!?with_libcgroup:no} prefix=%{_prefix} sysconfdir=%{_sysconfdir} bindir=%{_bindir} sbindir=%{_sbindir} plugindir=%{_libdir}/slurm
 
 Name:           tidynode
 Version:        %{tidynode_version}
@@ -21,7 +21,7 @@ Release:        1%{?dist}
 Summary:        Prolog, Epilog and health checks for Slurm nodes
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  gcc make pkgconfig(jansson) pkgconfig(libconfuse) pkgconfig(zlib)
+BuildRequires:  gcc make pam-devel pkgconfig(jansson) pkgconfig(libconfuse) pkgconfig(zlib)
 BuildRequires:  (slurm-devel or slurm-devel-ohpc)
 %if %{with libcgroup}
 BuildRequires:  libcgroup-devel
@@ -43,6 +43,15 @@ Requires:       %{name}-wrappers = %{version}-%{release}
 This SPANK plugin gives each job its own /tmp, /dev/shm and IPC namespace, and
 adds checkpoint options to srun, sbatch and salloc. It works only with the Slurm
 release that it was built for.
+
+%package pam
+Summary:        PAM module that gives an ssh session its Slurm job's folders
+Requires:       %{name} = %{version}-%{release}
+
+%description pam
+pam_tidynode.so gives a session that pam_slurm_adopt has put into a job that
+job's private folders, IPC namespace and scratch variables. It is not loaded
+until /etc/pam.d/sshd names it.
 
 %package wrappers
 Summary:        Wrappers that turn a job's eviction into a checkpoint
@@ -88,6 +97,11 @@ Slurm.
 %dir %{_datadir}/tidynode
 %{_datadir}/tidynode/plugstack.conf
 %{_mandir}/man8/spank_tidynode.8*
+
+%files pam
+%license LICENSE
+%{_libdir}/security/pam_tidynode.so
+%{_mandir}/man8/pam_tidynode.8*
 
 %files wrappers
 %license LICENSE

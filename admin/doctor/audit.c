@@ -41,9 +41,10 @@ static json_t *file_to_edit(const char *path)
 
 void audit_add(struct audit *audit, const struct finding *finding)
 {
-	json_t *entry = json_pack("{ss so so so}", "finding", finding->name, "problem",
-				  printable(finding->problem), "where",
-				  file_to_edit(finding->where), "mend", printable(finding->fix));
+	json_t *entry =
+		json_pack("{ss so so so sb}", "finding", finding->name, "problem",
+			  printable(finding->problem), "where", file_to_edit(finding->where),
+			  "mend", printable(finding->fix), "note", finding->is_note);
 
 	audit->out_of_memory |= json_array_append_new(audit->findings, entry) < 0;
 }
@@ -65,6 +66,16 @@ void audit_add_missing_item(struct audit *audit, const char *name, const char *p
 const char *audit_text_at(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key));
+}
+
+bool audit_has_private_tmp(const struct audit *audit)
+{
+	const struct config *config = audit->config;
+
+	for (size_t i = 0; config->private.enabled && i < config->private.directories.count; i++)
+		if (strcmp(config->private.directories.items[i], "/tmp") == 0)
+			return true;
+	return false;
 }
 
 const char *audit_config_file(const struct audit *audit)

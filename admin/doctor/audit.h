@@ -16,7 +16,7 @@ struct audit {
 	struct slurmconf slurm;
 	char slurm_file[PATH_MAX];
 	int slurm_version; /* the installed one, as from SLURM_VERSION_NUM() */
-	json_t *findings;  /* an array of { finding, problem, where, mend }, as --json prints it */
+	json_t *findings;  /* an array of findings as --json prints them */
 	bool out_of_memory;
 };
 
@@ -25,6 +25,7 @@ struct finding {
 	const char *where; /* the file that the fix goes into; NULL if the fix is a command */
 	char problem[1024];
 	char fix[1024];
+	bool is_note; /* a site may well want it so, and the exit status does not change */
 };
 
 #define finding_problem(finding, ...) \
@@ -40,6 +41,9 @@ void audit_add_missing_item(struct audit *audit, const char *name, const char *p
 
 /* The string that a finding or a warning has for KEY, or NULL. */
 const char *audit_text_at(const json_t *object, const char *key);
+
+/* Whether the configuration gives each job a /tmp of its own. */
+bool audit_has_private_tmp(const struct audit *audit);
 
 /* The configuration file that was read last. A key that is set there overrides the other files. */
 const char *audit_config_file(const struct audit *audit);

@@ -79,17 +79,9 @@ static bool keeps_tickets_outside_tmp(void)
 	return false;
 }
 
-static bool has_private_tmp(const struct config *config)
-{
-	for (size_t i = 0; config->private.enabled && i < config->private.directories.count; i++)
-		if (strcmp(config->private.directories.items[i], "/tmp") == 0)
-			return true;
-	return false;
-}
-
 static void check_kerberos(struct audit *audit)
 {
-	if (!audit->config || !has_private_tmp(audit->config) ||
+	if (!audit->config || !audit_has_private_tmp(audit) ||
 	    !audit_files_mention(MOUNT_FILES, "sec=krb5") || keeps_tickets_outside_tmp())
 		return;
 	struct finding finding = {

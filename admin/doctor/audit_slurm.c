@@ -490,6 +490,26 @@ static void check_private_ipc(struct audit *audit)
 	}
 }
 
+/* slurmd opens sbcast's file itself, calls no SPANK plugin, and joins only Slurm's namespaces. */
+static void check_sbcast(struct audit *audit)
+{
+	struct finding finding = {
+		.name = "private-beside-sbcast",
+		.problem =
+			"a job does not see what sbcast or srun --bcast sends to /tmp; users must "
+			"send it to scratch, or Slurm must make /tmp: see spank_tidynode(8)",
+		.where = audit->slurm_file,
+		.is_note = true,
+	};
+
+	if (!audit_has_private_tmp(audit) || namespace_plugin(audit))
+		return;
+	finding_fix(&finding, "%s",
+		    is_at_least(audit, 25, 11) ? "NamespaceType=namespace/tmpfs"
+					       : "JobContainerType=job_container/tmpfs");
+	audit_add(audit, &finding);
+}
+
 /* Returns whether plugstack.conf loads the plugin. */
 static bool check_plugin(struct audit *audit)
 {
@@ -509,6 +529,8 @@ static bool check_plugin(struct audit *audit)
 		audit_add(audit, &finding);
 	if (needed)
 		check_private_ipc(audit);
+	if (needed && loaded)
+		check_sbcast(audit);
 	return loaded;
 }
 

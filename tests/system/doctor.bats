@@ -15,7 +15,7 @@ setup_file() {
 }
 
 setup() {
-	on solo rm -rf /etc/{slurm,tidynode,krb5.conf,krb5.conf.d,cron.d,systemd} /usr/local/bin/slurmd
+	on solo rm -rf /etc/{slurm,tidynode,krb5.conf,krb5.conf.d,cron.d,systemd,pam.d,subuid} /var/lib/systemd/linger /usr/local/bin/slurmd
 	on solo truncate -s 0 /etc/fstab
 	on solo chmod +x "$EVICT"
 	configure solo <<<'mode = enforce'
@@ -53,14 +53,21 @@ load_plugin() {
 
 assert_sound() {
 	run on solo tidynode doctor
-	assert_output 'No problems were found.'
+	assert_equal "${lines[-1]}" 'No problems were found.'
 	assert_success
 }
 
-# assert_finding NAME FIX: it is the only one.
+# assert_notes ['NAME FIX']: there is no problem, and no note other than that.
+assert_notes() {
+	run -0 on solo tidynode doctor --json
+	assert_equal "$(jq -r '.[] | .finding + " " + .mend' <<<"$output")" "${1-}"
+}
+
+# assert_finding NAME FIX: it is the only one that is not a note.
 assert_finding() {
 	run on solo tidynode doctor --json
 	assert_failure 1
+	output=$(jq 'map(select(.note | not))' <<<"$output")
 	assert_equal "$(jq -r '.[] | .finding + " " + .mend' <<<"$output")" "$1 $2"
 }
 
@@ -81,6 +88,7 @@ assert_fixed() {
 @test "a sound installation has no finding, and the text shows each with its fix" {
 	load_plugin
 	assert_sound
+	assert_output 'No problems were found.'
 	drop RequeueExit
 
 	run as alice solo tidynode doctor
@@ -313,4 +321,64 @@ assert_fixed() {
 
 	put solo /etc/systemd/logind.conf <<<$'[Login]\n#RemoveIPC=yes'
 	assert_fixed logind-removes-ipc RemoveIPC=no
+}
+
+@test "sbcast beside a private /tmp is a note, unless Slurm makes /tmp" {
+	load_plugin
+	append /etc/tidynode/tidynode.conf 'private {}'
+	assert_sound
+	assert_line --regexp '^private-beside-sbcast +note: a job does not see'
+
+	append "$SLURM_FILE" JobContainerType=job_container/tmpfs
+	assert_notes
+	drop JobContainerType
+	configure solo <<<$'mode = enforce\nprivate { directories = {/dev/shm} }'
+	assert_notes
+}
+
+@test "pam_slurm_adopt without the PAM module, or with one that PAM will not find" {
+	module=/usr/local/lib/security/pam_tidynode.so
+	put solo /etc/pam.d/sshd <<<$'@include common-account\nauth include site\n#session optional '"$module"
+	put solo /etc/pam.d/common-account <<<$'-account [success=ok default=die] \\\n\tpam_slurm_adopt.so log_level=1'
+	put solo /etc/pam.d/site <<<$'@include site\nsession optional '"$module"
+	assert_sound
+
+	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
+	assert_fixed ssh-without-module "session optional $module"
+	on solo mv "$module" /root
+	assert_finding pam-module-not-found 'make install-pam  # or install the package'
+	on solo mv /root/pam_tidynode.so "$module"
+	on solo sed -i "s|$module|pam_tidynode.so|" /etc/pam.d/sshd
+	assert_finding pam-module-not-found "session optional $module"
+
+	on solo rm /etc/pam.d/common-account
+	assert_sound
+}
+
+@test "pam_systemd beside pam_slurm_adopt" {
+	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
+	put solo /etc/pam.d/sshd <<<$'account required pam_slurm_adopt.so\nsession substack password-auth'
+	put solo /etc/pam.d/password-auth <<<$'-session\toptional\tpam_systemd.so\nsession optional /usr/local/lib/security/pam_tidynode.so'
+
+	assert_fixed ssh-leaves-job "sed -i --follow-symlinks '/pam_systemd\\.so/s/^/#/' /etc/pam.d/password-auth"
+}
+
+@test "subordinate ids of a user who is cleaned up after" {
+	append /etc/tidynode/tidynode.conf 'exempt_groups = {bob}'
+	append /etc/subuid root:100000:65536 bob:200000:65536 '#alice:300000:65536' gone:400000:65536
+	assert_sound
+
+	append /etc/subuid "$(uid_of alice):300000:65536"
+	assert_fixed subuids-not-cleaned 'subuids = yes'
+}
+
+@test "a lingering user is a note, unless their processes stay" {
+	put solo /var/lib/systemd/linger/alice </dev/null
+	assert_notes 'lingering-user loginctl disable-linger alice'
+	assert_output --partial 'their systemd --user and its services are killed'
+
+	for setting in 'exempt_users = {alice}' 'scopes = {job}' 'processes { enabled = no }'; do
+		configure solo <<<$'mode = enforce\n'"$setting"
+		assert_notes
+	done
 }

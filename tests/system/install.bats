@@ -50,7 +50,7 @@ unpack() {
 	start_machine login
 	unpack "$LAB/home/alice/tidynode"
 	on login sh -ec 'chown -R alice /home/alice
-		rm -r /usr/include/slurm /usr/include/confuse.h /usr/include/jansson.h /usr/include/libcgroup*'
+		rm -r /usr/include/slurm /usr/include/confuse.h /usr/include/jansson.h /usr/include/libcgroup* /usr/include/security'
 
 	as alice login "${QUICKLY[@]}" make -C tidynode install-wrappers prefix=/home/alice/.local BUILD=out
 	run -3 as alice login .local/bin/tidynode-evict sh -c 'exit 3'

@@ -47,8 +47,8 @@ stand_in_rpm() {
 # What gcc, make and the libraries' RPMs provide on Enterprise Linux 9, which has no libcgroup.
 stand_in_for_the_system() {
 	local provides
-	mapfile -t provides < <(/usr/lib/rpm/elfdeps --provides /usr/lib/*-linux-gnu/{ld-linux*,lib{c,confuse,jansson,z}}.so.[0-9])
-	stand_in_rpm system 9 'Provides: gcc make rtld(GNU_HASH)' "${provides[@]/#/Provides: }" \
+	mapfile -t provides < <(/usr/lib/rpm/elfdeps --provides /usr/lib/*-linux-gnu/{ld-linux*,lib{c,confuse,jansson,pam,z}}.so.[0-9])
+	stand_in_rpm system 9 'Provides: gcc make pam-devel rtld(GNU_HASH)' "${provides[@]/#/Provides: }" \
 		'Provides: pkgconfig(jansson) pkgconfig(libconfuse) pkgconfig(zlib)'
 }
 
@@ -67,7 +67,7 @@ check_rpm_build() {
 	on n1 sh -ec 'dpkg-query --show "slurm*" "libslurm*" | awk "\$2 { print \$1 }" | xargs dpkg --remove --force-depends'
 	on n1 dpkg --install {slurm-smd,slurm-smd-dev}-"$VERSION".deb
 
-	in_source 'make deb; dpkg --install build/packages/tidynode*.deb'
+	in_source 'make deb; dpkg --install build/packages/*tidynode*.deb'
 
 	run on n1 dpkg --listfiles tidynode-spank
 	assert_line --regexp '^/usr/lib/[^/]*/slurm/spank_tidynode.so$'
@@ -102,7 +102,9 @@ check_rpm_build() {
 		on n1 /usr/sbin/tidynode --version
 		assert exists n1 /usr/lib64/slurm/spank_tidynode.so
 		assert on n1 grep -qx Prolog=/usr/sbin/tidynode-prolog /usr/share/tidynode/slurm.conf
-		on n1 rpm --erase tidynode tidynode-spank "$slurm"
+		in_source 'rpm --install build/packages/*/tidynode-pam-[0-9]*.rpm'
+		assert exists n1 /usr/lib64/security/pam_tidynode.so
+		on n1 rpm --erase tidynode tidynode-spank tidynode-pam "$slurm"
 	done
 }
 

@@ -30,6 +30,8 @@ teardown() {
 	assert_output --regexp 'libslurm[0-9]+'
 	run dpkg-deb --field "$work"/packages/tidynode-wrappers_*.deb Depends
 	assert_output --regexp '^libc6 [^,]*$'
+	run dpkg-deb --field "$work"/packages/libpam-tidynode_*.deb Depends
+	assert_output --regexp '^tidynode [^,]*, libc6 [^,]*, libpam0g [^,]*$'
 }
 
 @test "Debian 13's packages are lintian-clean, and work in a clean root" {

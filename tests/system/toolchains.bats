@@ -21,6 +21,8 @@ build_with() {
 	assert_output --partial ' 8.5.0'
 	run readelf --dynamic "$el8/tidynode-epilog"
 	assert_output --partial '[libcgroup.so.1]'
+	run readelf --dynamic "$el8/pam_tidynode.so"
+	assert_output --partial '[libpam.so.0]'
 }
 
 @test "the unit tests pass on Enterprise Linux 8's glibc" {

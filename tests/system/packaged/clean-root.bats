@@ -10,7 +10,7 @@ fetch_dependencies() {
 		-o Dir::Cache="$BUILD/apt" -o Dir::State::lists="$BUILD/apt/lists")
 	mkdir -p "$BUILD"/apt/{lists,archives}/partial
 	"${apt[@]}" update
-	"${apt[@]}" install --download-only --no-install-recommends "$BUILD"/packages/tidynode{,-spank,-wrappers}_*.deb
+	"${apt[@]}" install --download-only --no-install-recommends "$BUILD"/packages/{tidynode{,-spank,-wrappers},libpam-tidynode}_*.deb
 }
 
 setup_file() {
@@ -56,4 +56,10 @@ install_packages() {
 
 	run as alice ctl srun --checkpoint-signal=USR1 sh -c 'ps -o comm= $PPID'
 	assert_output tidynode-evict
+}
+
+@test "PAM finds the packaged module by its bare name" {
+	echo 'session required pam_tidynode.so' | on n1 tee -a /etc/pam.d/runuser
+
+	on n1 runuser -u alice true
 }
