@@ -115,7 +115,7 @@ static void purge_object(struct purge *purge, const struct table *table, int ind
 		rc = destroy_system_v(purge->sweep->mode, table->kind, id);
 	if (rc != -EINVAL && rc != -EIDRM)
 		note(purge, (struct sweep_item){ table->kind, SWEEP_REMOVED, rc, object.access.uid,
-						 id, "", object.bytes });
+						 id, "", .bytes = object.bytes });
 }
 
 static void purge_system_v(struct purge *purge)

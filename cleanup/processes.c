@@ -54,8 +54,9 @@ struct kill_loop {
 struct process {
 	pid_t pid;
 	int fd;
-	int thread_fd;		   /* a live thread if the main one has ended, or -1 */
-	struct proc_status status; /* that thread's, if there is one */
+	int thread_fd;			/* a live thread if the main one has ended, or -1 */
+	struct proc_status status;	/* that thread's, if there is one */
+	char cgroup[SWEEP_CGROUP_SIZE]; /* for the event; "" unless it is judged as a user's */
 };
 
 static void process_close(struct process *process)
@@ -140,22 +141,24 @@ static int judge_for_job(const struct kill_loop *loop, const struct process *pro
 	return (int)rules_judge_job_process(facts);
 }
 
-static int judge_for_user(struct kill_loop *loop, const struct process *process,
+static int judge_for_user(struct kill_loop *loop, struct process *process,
 			  struct process_facts *facts)
 {
 	/* Most processes are other users', and need not be looked into. */
 	if (!uid_set_has(loop->user, process->status.uid))
 		return PROCESS_UNRELATED;
 
-	int location = cgroup_path_of_process(live_fd(process), &facts->cgroup);
-	if (location < 0)
-		return location;
+	auto_free char *cgroups = NULL;
+	int rc = cgroup_path_read(live_fd(process), &cgroups);
+	if (rc < 0)
+		return rc;
 	int protection = exempt_find_protection(loop->config, live_fd(process), &process->status,
 						&loop->condor);
 	if (protection < 0)
 		return protection;
 
-	facts->location = (enum cgroup_location)location;
+	cgroup_path_longest(cgroups, process->cgroup, sizeof(process->cgroup));
+	facts->location = cgroup_path_parse_proc(cgroups, &facts->cgroup);
 	facts->protection = (enum protection)protection;
 	return (int)rules_judge_user_process(loop->config, loop->user, loop->jobs, facts);
 }
@@ -198,7 +201,8 @@ static void note(struct kill_loop *loop, const struct process *process, enum swe
 		loop->first_error = error;
 	sweep_note(loop->sweep,
 		   &(struct sweep_item){ SWEEP_PROCESS, verdict, error, process->status.uid,
-					 process->pid, .name = process->status.name });
+					 process->pid, .name = process->status.name,
+					 .cgroup = process->cgroup });
 }
 
 static void note_survivor(struct kill_loop *loop, const struct process *process)

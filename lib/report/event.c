@@ -249,6 +249,8 @@ json_t *event_item_to_json(const struct sweep_item *item)
 	if (item->name[0])
 		(void)json_object_set_new(json, "name",
 					  json_string(text_escape(name, sizeof(name), item->name)));
+	if (item->cgroup && item->cgroup[0])
+		(void)json_object_set_new(json, "cgroup", json_string(ESCAPED(item->cgroup)));
 	if (item->bytes)
 		(void)json_object_set_new(json, "bytes", json_integer((json_int_t)item->bytes));
 	if (item->verdict == SWEEP_FAILED)

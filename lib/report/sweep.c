@@ -48,21 +48,30 @@ bool sweep_wants_name(const struct sweep *sweep, const struct sweep_item *item)
 	return item->verdict == SWEEP_FAILED || sweep->observer || is_listed(sweep, item);
 }
 
+static const char *keep_name(struct sweep_list *list, const char *name)
+{
+	size_t size = strlen(name) + 1;
+	const char *kept = memcpy(list->names + list->names_used, name, size);
+
+	list->names_used += size;
+	return kept;
+}
+
 static void add_to_list(struct sweep *sweep, const struct sweep_item *item)
 {
 	struct sweep_list *list = sweep->list;
-	size_t name_size = strlen(item->name) + 1;
+	size_t names_size = strlen(item->name) + 1 + (item->cgroup ? strlen(item->cgroup) + 1 : 0);
 
 	if (list->per_kind[item->kind] == SWEEP_MAX_LISTED ||
-	    name_size > sizeof(list->names) - list->names_used) {
+	    names_size > sizeof(list->names) - list->names_used) {
 		list->cut = true;
 		sweep->list_is_full[item->kind] = true;
 		return;
 	}
 	list->items[list->count] = *item;
-	list->items[list->count].name =
-		memcpy(list->names + list->names_used, item->name, name_size);
-	list->names_used += name_size;
+	list->items[list->count].name = keep_name(list, item->name);
+	if (item->cgroup)
+		list->items[list->count].cgroup = keep_name(list, item->cgroup);
 	list->per_kind[item->kind]++;
 	list->count++;
 }

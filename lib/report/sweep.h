@@ -20,6 +20,7 @@
 enum {
 	SWEEP_MAX_SURVIVORS = 8,
 	SWEEP_COMMAND_SIZE = 64,
+	SWEEP_CGROUP_SIZE = 160,
 	SWEEP_MAX_LISTED = 1000, /* of each kind */
 	SWEEP_NAMES_BYTES = 256 * 1024,
 };
@@ -72,6 +73,7 @@ struct sweep_item {
 	 */
 	const char *name;
 	uint64_t bytes; /* allocated to a file, however many links it has; the size of a segment */
+	const char *cgroup; /* of a process that goes as its user's, or else "" or NULL */
 };
 
 /* A process that outlived SIGKILL. */

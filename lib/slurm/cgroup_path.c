@@ -177,6 +177,20 @@ int cgroup_path_of_process(int proc_fd, struct cgroup_name *name)
 	return rc < 0 ? rc : (int)cgroup_path_parse_proc(text, name);
 }
 
+void cgroup_path_longest(const char *text, char *path, size_t size)
+{
+	size_t longest = 0;
+
+	path[0] = '\0';
+	for (size_t length; (text = strchr(text, '/')); text += length) {
+		length = strcspn(text, "\n");
+		if (length <= longest)
+			continue;
+		longest = length;
+		(void)text_format(path, size, "%.*s", (int)length, text);
+	}
+}
+
 bool cgroup_name_is(const struct cgroup_name *name, uint32_t id, const char *sluid,
 		    const char *node)
 {

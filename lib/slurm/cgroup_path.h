@@ -44,6 +44,12 @@ int cgroup_path_of_process(int proc_fd, struct cgroup_name *name);
 /* Load that process's text into *TEXT, which the caller frees. Returns 0 or -errno. */
 int cgroup_path_read(int proc_fd, char **text);
 
+/*
+ * The longest path in that TEXT, which tells most about who started the process: under systemd it
+ * names the unit. It is cut to fit SIZE. Pure.
+ */
+void cgroup_path_longest(const char *text, char *path, size_t size);
+
 /* Whether a search for jobs should look into PATH, although that is CGROUP_OUTSIDE. Pure. */
 bool cgroup_path_may_lead_to_jobs(const char *path);
 

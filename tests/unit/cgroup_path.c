@@ -77,6 +77,19 @@ Test(cgroup_path, finds_the_job_among_a_processs_hierarchies)
 	cr_assert_eq(cgroup_path_parse_proc("", &name), CGROUP_OUTSIDE);
 }
 
+Test(cgroup_path, the_longest_path_names_the_unit)
+{
+	char path[24];
+
+	cgroup_path_longest("9:name=systemd:/a.slice/b.service\n6:cpu:/a.slice\n0::/\n", path,
+			    sizeof(path));
+	cr_assert_str_eq(path, "/a.slice/b.service");
+	cgroup_path_longest("1:cpu:/\n0::/system.slice/too-long.service", path, sizeof(path));
+	cr_assert_str_eq(path, "/system.slice/too-long.");
+	cgroup_path_longest("", path, sizeof(path));
+	cr_assert_str_empty(path);
+}
+
 Test(cgroup_path, a_name_is_one_jobs_on_one_node)
 {
 	parse("/slurm_n1/uid_5/job_12");
