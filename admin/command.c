@@ -122,7 +122,8 @@ static enum command_exit parse_and_run(const struct command *command, int argc, 
 
 	if (optind < argc && command->takes_operand)
 		invocation.operand = argv[optind++];
-	if (optind < argc)
+	invocation.files = argv + optind;
+	if (optind < argc && !command->takes_files)
 		return command_misused(&invocation, "unexpected '%s'", ESCAPED(argv[optind]));
 	return command->run(&invocation);
 }

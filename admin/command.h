@@ -33,6 +33,7 @@ struct command {
 	const char *details;  /* whole lines; may be NULL */
 	const char *examples; /* whole lines */
 	bool takes_operand;   /* at most one */
+	bool takes_files;     /* any number */
 	struct command_option options[COMMAND_MAX_OPTIONS]; /* beside --json, --help, --version */
 	enum command_exit (*run)(const struct invocation *invocation);
 };
@@ -41,6 +42,7 @@ struct invocation {
 	const struct command *command;
 	bool json;
 	const char *operand; /* or NULL */
+	char *const *files;  /* and then NULL */
 	const char *values[COMMAND_MAX_OPTIONS];
 };
 

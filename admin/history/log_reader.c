@@ -18,7 +18,8 @@
 
 enum {
 	CHUNK_BYTES = 64 << 10,
-	MAX_LINE_BYTES = 4 << 20, /* more than the largest event */
+	PDSH_LINE_BYTES = (128 << 10) - 1, /* of a longer line, pdsh prints only the end */
+	MAX_LINE_BYTES = 4 << 20,	   /* more than the largest event */
 };
 
 void log_filter_prepare(struct log_filter *filter)
@@ -69,15 +70,31 @@ static bool keep_items_of_user(json_t *event, uid_t uid)
 	return json_array_size(items) > 0;
 }
 
+/* Whether LINE is blank, or has one of the brackets of `history --json`, perhaps after a node. */
+static bool is_framing(const char *line, size_t length)
+{
+	if (length > 0 && (line[length - 1] == '[' || line[length - 1] == ']'))
+		length--;
+	while (length > 0 && line[length - 1] == ' ')
+		length--;
+	return length == 0 || (line[length - 1] == ':' && strcspn(line, " {") >= length);
+}
+
 int log_filter_match(const struct log_filter *filter, const char *line, size_t length,
 		     json_t **event)
 {
-	if (length == 0 || cannot_match(filter, line))
+	/* `history --json` puts a comma after an event. */
+	while (length > 0 && memchr(", \t\r", line[length - 1], 4))
+		length--;
+	if (is_framing(line, length) || cannot_match(filter, line))
 		return 0;
 
-	json_auto_t *parsed = json_loadb(line, length, 0, NULL);
+	/* clush and pdsh put the node's name before it. */
+	size_t start = strcspn(line, "{");
+	json_auto_t *parsed =
+		start < length ? json_loadb(line + start, length - start, 0, NULL) : NULL;
 	const char *time = json_string_value(json_object_get(parsed, "time"));
-	if (!time)
+	if (!time || !json_object_get(parsed, "program"))
 		return -EBADMSG;
 
 	if (strcmp(time, filter->since) < 0)
@@ -93,13 +110,16 @@ int log_filter_match(const struct log_filter *filter, const char *line, size_t l
 
 int log_reader_open(struct log_reader *reader, const struct log_file *file)
 {
+	if (fnmatch(UNSUPPORTED_PATTERN, file->name, FNM_EXTMATCH) == 0)
+		return -ENOTSUP;
+
 	/* Only as much of this as the longest line needs is ever touched, and so takes memory. */
 	reader->buffer = malloc(MAX_LINE_BYTES + CHUNK_BYTES);
 	if (!reader->buffer)
 		return -ENOMEM;
 
 	auto_close int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0)
+	if (fd < 0)
 		return -errno;
 	reader->stream = gzdopen(fd, "r");
 	if (!reader->stream)
@@ -179,6 +199,7 @@ int log_reader_next(struct log_reader *reader, const struct log_filter *filter, 
 		if (matched > 0)
 			return 1;
 		reader->damaged_lines += matched < 0;
+		reader->cut_lines += matched < 0 && length >= PDSH_LINE_BYTES;
 	}
 	return rc;
 }
@@ -208,8 +229,6 @@ static int add_file(struct log_files *files, int dir_fd, const char *name, time_
 		return errno == ENOENT ? 0 : -errno;
 	if (!S_ISREG(status.st_mode) || status.st_mtime < since_s - 1)
 		return 0;
-	if (fnmatch(UNSUPPORTED_PATTERN, name, FNM_EXTMATCH) == 0)
-		return -ENOTSUP;
 
 	struct log_file *file = array_push(files->items, files->count);
 	if (!file)
@@ -217,7 +236,7 @@ static int add_file(struct log_files *files, int dir_fd, const char *name, time_
 	file->fd = take_fd(&fd);
 	(void)text_copy(file->name, sizeof(file->name), name);
 	read_first_time(file);
-	return 0;
+	return lseek(file->fd, 0, SEEK_SET) < 0 ? -errno : 0;
 }
 
 /* Files are sorted by their first event, since a higher number is older but a higher date newer. */
@@ -262,8 +281,7 @@ int log_files_open(struct log_files *files, const char *folder, time_t since_s)
 			continue;
 		rc = add_file(files, dirfd(dir), name, since_s);
 		if (rc < 0)
-			log_error("cannot read %s/%s: %s", folder, ESCAPED(name),
-				  rc == -ENOTSUP ? "only gzip is understood" : strerror(-rc));
+			log_error("cannot read %s/%s: %s", folder, ESCAPED(name), strerror(-rc));
 		files->incomplete |= rc < 0;
 	}
 	if (files->count > 0) {

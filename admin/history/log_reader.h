@@ -62,11 +62,15 @@ struct log_reader {
 	size_t start; /* the bytes from start to end are read but not yet returned */
 	size_t end;
 	size_t damaged_lines; /* skipped so far, because they are too long or are not events */
+	size_t cut_lines;     /* those of them that look as if pdsh has cut them */
 };
 
 #define auto_log_reader __attribute__((cleanup(log_reader_close)))
 
-/* Start at the beginning of FILE. READER starts zeroed. Returns 0 or -errno. */
+/*
+ * Read FILE, which may be a pipe, from where it stands. READER starts zeroed. Returns 0, -ENOTSUP
+ * if the file's name shows a compressor other than gzip, or -errno.
+ */
 int log_reader_open(struct log_reader *reader, const struct log_file *file);
 
 /*

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "admin/history/fields.h"
 #include "report/event.h"
 
 /* What the rows of one event have in common. */
@@ -25,18 +26,6 @@ struct table history_rows_table(void)
 				       { .heading = "ACTION" },
 				       { .heading = "WHAT" },
 			       } };
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
-}
-
-static bool text_is(const json_t *object, const char *key, const char *text)
-{
-	return strcmp(text_at(object, key), text) == 0;
 }
 
 /* Write the number at KEY into BUFFER, if there is one. */

@@ -96,6 +96,7 @@ completions() {
 	assert_equal "$(completions history --user = ali)" alice
 	assert_equal "$(completions history --job '')" ''
 	assert_equal "$(completions config /src/conf/classic)" /src/conf/classic-epilog.conf
+	assert_equal "$(completions history --summary /src/LIC)" /src/LICENSE
 }
 
 @test "the manual has each command's options in that command's part" {
