@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <regex.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@
 	KIND(process) \
 	KIND(file) \
 	KIND(device) \
+	KIND(kernel_log) \
 	KIND(command)
 /* clang-format on */
 
@@ -98,6 +100,16 @@ void probe_glob(const struct probe *probe, const char *pattern, glob_t *matches)
 
 	if (text_format(path, sizeof(path), "%s%s", probe->root, pattern) == 0)
 		(void)glob(path, GLOB_BRACE, NULL, matches);
+}
+
+const char *check_validate_regex(char *text)
+{
+	regex_t regex;
+
+	if (!*text || regcomp(&regex, text, REG_EXTENDED | REG_NOSUB) != 0)
+		return "not a POSIX extended regular expression";
+	regfree(&regex);
+	return NULL;
 }
 
 bool probe_can_quote(const char *name)

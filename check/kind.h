@@ -12,6 +12,7 @@
 #include "config/validate.h"
 #include "drain/fault.h"
 #include "sys/deadline.h"
+#include "sys/scope.h"
 
 #define HEALTH_CAUSE_PREFIX "check." /* of the faults that checks set */
 
@@ -66,7 +67,9 @@ int probe_read(const struct probe *probe, char *buffer, size_t size, const char 
 
 /* Fill MATCHES, which starts zeroed, with the sorted paths that PATTERN matches below the root. */
 void probe_glob(const struct probe *probe, const char *pattern, glob_t *matches);
-#define auto_glob __attribute__((cleanup(globfree)))
+
+/* A config_validator for a POSIX extended regular expression. */
+const char *check_validate_regex(char *text);
 
 /* Whether NAME can stand between single quotes in a suggestion. */
 bool probe_can_quote(const char *name);

@@ -9,8 +9,6 @@
 #include "slurm/conf.h"
 #include "sys/text.h"
 
-#define auto_glob __attribute__((cleanup(globfree)))
-
 struct audit {
 	const struct config *config; /* NULL if it is invalid */
 	struct slurmconf slurm;

@@ -115,13 +115,15 @@ static bool takes_attributes(const char *key)
 
 static int read_pairs(struct slurmconf *conf, char *line)
 {
+	size_t first = conf->count;
 	bool attribute = false;
 
 	for (const char *key; (key = take_key(&line));) {
 		struct slurmconf_entry *entry = array_push(conf->entries, conf->count);
 		if (!entry)
 			return -ENOMEM;
-		*entry = (struct slurmconf_entry){ key, take_value(&line), attribute };
+		*entry = (struct slurmconf_entry){ key, take_value(&line), attribute,
+						   .starts_line = conf->count == first + 1 };
 		attribute = attribute || takes_attributes(key);
 	}
 	return 0;

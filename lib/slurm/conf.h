@@ -8,6 +8,7 @@ struct slurmconf_entry {
 	const char *key; /* as written: compare without case */
 	const char *value;
 	bool attribute; /* follows NodeName=, PartitionName= or the like on its line */
+	bool starts_line;
 };
 
 struct slurmconf {

@@ -12,6 +12,7 @@
 #define auto_closedir __attribute__((cleanup(close_dirp)))
 #define auto_fclose __attribute__((cleanup(close_filep)))
 #define auto_free __attribute__((cleanup(free_pointerp)))
+#define auto_glob __attribute__((cleanup(globfree)))
 
 static inline void close_fdp(int *fd)
 {
