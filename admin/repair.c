@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <time.h>
 
 #include "admin/history/log_reader.h"
 #include "check/health.h"
 #include "cleanup/job_files.h"
+#include "cleanup/private.h"
 #include "epilog/retry.h"
 #include "state/ledger.h"
 #include "state/lock.h"
@@ -24,9 +23,7 @@
 #define REBUILT "its record was lost, and has been rebuilt"
 
 enum {
-	SEARCH_LIMIT_MS = 5000,
-	ZFS_MAGIC = 0x2fc12fc1,
-	XFS_MAGIC = 0x58465342,
+	SEARCH_LIMIT_MS = 5000
 };
 
 /* The uid in the last event of FILE that passes FILTER and has one, or -1. */
@@ -95,11 +92,8 @@ static void owe(struct run *run, enum owed_kind kind, const struct job *job)
 /* Take JOB to have each private folder that is configured. One that it lacks is no error. */
 static void assume_private(const struct config *config, struct job *job)
 {
-	const struct config_list *folders = &config->private.directories;
-
 	job->setup.ipc = config->private.enabled;
-	for (size_t i = 0; config->private.enabled && i < folders->count; i++)
-		(void)setup_list_add(&job->setup.folders, folders->items[i]);
+	private_name_folders(config, job);
 }
 
 /* The owner is taken from the ledger or the event log. KEEP_MS is how long scratch may yet stay. */
@@ -123,9 +117,10 @@ static void owe_job(struct run *run, uint32_t id, int64_t generation, int64_t ke
 			(void)job_files_name_scratch(run, job);
 	}
 
-	job->steps_left = STEP_PROCESSES | STEP_PRIVATE | STEP_SCRATCH | (known ? STEP_OWNER : 0);
+	job->steps_left = STEP_PROCESSES | STEP_PRIVATE | STEP_SCRATCH | STEP_UNKEPT |
+			  (known ? STEP_OWNER : 0);
 	if (variables_load(OWED_NAME(&owed), &variables) == 0)
-		job->steps_left |= STEP_ACTIONS;
+		job->steps_left |= STEP_BEFORE_CLEANUP | STEP_ACTIONS;
 	(void)run_store_owed(run, &owed, REBUILT);
 	if (!known)
 		event_add_problem(&run->event,
@@ -143,7 +138,7 @@ static void rebuild_owed(struct run *run, const char *name)
 	if (take_number(take_number(name, "job.", JOB_ID_LIMIT, &number), ".", INT64_MAX,
 			&generation)) {
 		/* The job may have asked to keep its scratch for as long as it could. */
-		owe_job(run, (uint32_t)number, generation, run->config->scratch.max_keep_ms);
+		owe_job(run, (uint32_t)number, generation, config_max_keep_ms(run->config));
 	} else if (take_number(name, "user.", JOB_UID_LIMIT, &number)) {
 		struct job job = job_of_user((uid_t)number);
 		owe(run, OWED_USER, &job);
@@ -223,20 +218,6 @@ static void repair_fault(struct run *run, const struct fault *fault)
 	}
 }
 
-/* On a file system that nodes share, a folder with no record here may be another node's. */
-static bool is_local(int fd)
-{
-	static const uint32_t types[] = { EXT4_SUPER_MAGIC, XFS_MAGIC,	 BTRFS_SUPER_MAGIC,
-					  F2FS_SUPER_MAGIC, TMPFS_MAGIC, ZFS_MAGIC };
-	struct statfs fs;
-	bool known = fstatfs(fd, &fs) == 0;
-
-	for (size_t i = 0; known && i < ARRAY_SIZE(types); i++)
-		if ((uint32_t)fs.f_type == types[i])
-			return true;
-	return false;
-}
-
 /* A Prolog records its job before it makes anything, so a folder with no record has lost it. */
 static void owe_private_folder(const struct run *run, uint32_t id, int64_t generation)
 {
@@ -260,7 +241,8 @@ static void find_private_folders(const struct run *run, const char *path)
 	int64_t id;
 	int64_t generation;
 
-	if (safe_dir_open(&folder, path) < 0 || !is_local(folder.fd))
+	/* On a file system that nodes share, a folder with no record here may be another node's. */
+	if (safe_dir_open(&folder, path) < 0 || !mount_is_local(folder.fd))
 		return;
 
 	auto_closedir DIR *dir = folder_open(folder.fd, ".");
@@ -297,11 +279,16 @@ static int find_forgotten_folders(const struct run *run)
 	const struct config *config = run->config;
 
 	for (size_t i = 0; config->private.enabled && i < config->private.directories.count; i++) {
-		find_private_folders(run, config->private.directories.items[i]);
-		find_trashes(config->private.directories.items[i]);
+		const char *directory = config->private.directories.items[i];
+		const struct config_private *own = config_private_of(config, directory);
+		const char *location = own && own->location ? own->location : directory;
+
+		find_private_folders(run, location);
+		find_trashes(location);
 	}
-	if (config->scratch.enabled)
-		find_trashes(config->scratch.path);
+	for (size_t i = 0; i < CONFIG_MAX_SCRATCH; i++)
+		if (config_scratch_at(config, i))
+			find_trashes(config_scratch_at(config, i)->path);
 	return 0;
 }
 
@@ -319,7 +306,7 @@ void repair_records(struct run *run)
 		repair_fault(run, &faults.items[i]);
 
 	trash_forget_damaged();
-	if (!run->config->private.enabled && !run->config->scratch.enabled)
+	if (!config_has_job_folders(run->config))
 		return;
 	/* In a child, since any of these folders may be on a dead mount. The lock keeps it to one.
 	 */

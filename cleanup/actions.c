@@ -1,5 +1,6 @@
 #include "cleanup/actions.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,8 +36,44 @@ static int add_entry(struct strings *environment, const char *entry)
 	return strings_add(environment, entry);
 }
 
+/* Add the variable TIDYNODE_KIND_NAME, with NAME in capitals, for the job's folder at PATH. */
+static int add_folder(struct strings *environment, const char *kind, const char *name,
+		      const char *path)
+{
+	char entry[PATH_MAX + TEXT_MAX];
+
+	(void)text_format(entry, TEXT_MAX, "TIDYNODE_%s%s%s", kind, name[0] ? "_" : "", name);
+	for (char *at = entry; *at; at++)
+		*at = isalnum((unsigned char)*at) ? (char)toupper((unsigned char)*at) : '_';
+	return text_append(entry, sizeof(entry), "=%s", path) ?: add_entry(environment, entry);
+}
+
+static int add_folders(struct strings *environment, const struct job *job)
+{
+	const struct setup *setup = &job->setup;
+	char path[PATH_MAX];
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < SCRATCH_MAX; i++)
+		if (job->scratch[i].path[0])
+			rc = add_folder(environment, "SCRATCH", job->scratch[i].title,
+					job->scratch[i].path);
+	for (size_t i = 0; rc == 0 && i < setup->folders.count; i++)
+		rc = text_format(path, sizeof(path), "%s/%s/%s", setup_location(setup, i),
+				 JOB_HOLDER(job), SETUP_CONTENTS(setup, i))
+			     ?: add_folder(environment, "PRIVATE", setup->folders.names[i] + 1,
+					   path);
+	return rc;
+}
+
+/* An action before cleanup is the Epilog's, although it comes before something. */
+static bool is_prologs(const struct config_action *action, const struct owed *owed)
+{
+	return owed->before && action->before != CONFIG_SCOPE_CLEANUP;
+}
+
 static int make_environment(struct strings *environment, const struct run *run,
-			    const struct owed *owed)
+			    const struct config_action *action, const struct owed *owed)
 {
 	const struct job *job = &owed->job;
 	const char *const ours[][2] = {
@@ -46,22 +83,22 @@ static int make_environment(struct strings *environment, const struct run *run,
 		{ "SLURM_JOB_USER", job->user },
 		{ "SLURMD_NODENAME", run->node->name },
 		{ "SLURM_CONF", run->node->conf[0] ? run->node->conf : NULL },
-		{ "TIDYNODE_SCRATCH", job->scratch[0] ? job->scratch : NULL },
 	};
 	char entry[PATH_MAX + TEXT_MAX];
 	int rc = add_entry(environment, "PATH=" CONFIG_PROGRAM_PATH);
 
 	/* The variables may be the other hook's, as when a job's Epilog never ran. */
 	if (rc == 0)
-		rc = add_entry(environment, owed->before ? "SLURM_SCRIPT_CONTEXT=prolog_slurmd"
-							 : "SLURM_SCRIPT_CONTEXT=epilog_slurmd");
+		rc = add_entry(environment, is_prologs(action, owed)
+						    ? "SLURM_SCRIPT_CONTEXT=prolog_slurmd"
+						    : "SLURM_SCRIPT_CONTEXT=epilog_slurmd");
 	for (char *const *variable = run->variables; rc == 0 && variable && *variable; variable++)
 		rc = add_entry(environment, *variable);
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(ours); i++)
 		if (ours[i][1] &&
 		    text_format(entry, sizeof(entry), "%s=%s", ours[i][0], ours[i][1]) == 0)
 			rc = add_entry(environment, entry);
-	return rc ?: strings_add(environment, NULL);
+	return rc ?: add_folders(environment, job) ?: strings_add(environment, NULL);
 }
 
 /* Returns as child_run_program() does. */
@@ -73,16 +110,27 @@ static int execute(const struct run *run, const struct config_action *action,
 
 	if (deadline_passed(deadline))
 		return -ETIMEDOUT;
-	return make_environment(&environment, run, owed)
+	return make_environment(&environment, run, action, owed)
 		       ?: destroy_run_action(run->mode, action->run.items, environment.items,
 					     deadline, output, TEXT_MAX);
+}
+
+/* "action copy-out before job 812". Returns TEXT. */
+static char *describe_try(const struct config_action *action, const struct owed *owed,
+			  char text[static TEXT_MAX])
+{
+	const char *moment = is_prologs(action, owed) ? "before"
+			     : owed->before	      ? "before the cleanup of"
+						      : "after";
+
+	return text_printed(text, "action %s %s job %" PRIu32, ESCAPED(owed->action), moment,
+			    owed->job.id);
 }
 
 static void describe_failure(const struct config_action *action, const struct owed *owed,
 			     int status, char *output, char text[static TEXT_MAX])
 {
-	(void)text_printed(text, "action %s %s job %" PRIu32 " ", ESCAPED(owed->action),
-			   owed->before ? "before" : "after", owed->job.id);
+	(void)text_append(describe_try(action, owed, text), TEXT_MAX, " ");
 	if (status == -ETIMEDOUT)
 		(void)text_append(text, TEXT_MAX, "timed out after %s",
 				  DURATION_TEXT(action->timeout_ms));
@@ -252,7 +300,7 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 		    (result == WORK_DONE && fault_is_known(ACTION_CAUSE(owed.action))))
 			note_try(run, &owed, action, result == WORK_FAILED ? failure : NULL);
 		if (result == WORK_OUT_OF_TIME ||
-		    (result == WORK_FAILED && moment == ACTION_BEFORE))
+		    (result == WORK_FAILED && is_prologs(action, &owed)))
 			return result;
 	}
 	return WORK_DONE;
@@ -274,7 +322,37 @@ enum config_scope action_scope_of(const struct config *config, const struct owed
 
 	if (!action)
 		return 0;
+	if (owed->before && action->before == CONFIG_SCOPE_CLEANUP)
+		return CONFIG_SCOPE_JOB;
 	return owed->before ? action->before : action->after;
+}
+
+bool actions_owed_before_cleanup(const struct config *config, const struct owed *owed)
+{
+	if (owed->kind == OWED_JOB)
+		return owed->why[0] && (owed->job.steps_left & STEP_BEFORE_CLEANUP);
+
+	const struct config_action *action =
+		owed->kind == OWED_ACTION && owed->before ? find(config, owed) : NULL;
+	return action && action->before == CONFIG_SCOPE_CLEANUP;
+}
+
+bool actions_need_folders(const struct run *run, const struct job *job)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed owed;
+
+	if (!actions_exist(run->config, CONFIG_SCOPE_CLEANUP))
+		return false;
+	if ((job->steps_left & STEP_BEFORE_CLEANUP) || owed_list(&names) == -ENOMEM)
+		return true;
+	for (size_t i = 0; i < names.count; i++)
+		if (text_after(names.items[i], owed_kind_name(OWED_ACTION)) &&
+		    owed_read(names.items[i], &owed) == 0 && owed.job.id == job->id &&
+		    owed.job.generation == job->generation &&
+		    actions_owed_before_cleanup(run->config, &owed))
+			return true;
+	return false;
 }
 
 void action_retry(struct run *run, struct owed *owed)
@@ -288,7 +366,8 @@ void action_retry(struct run *run, struct owed *owed)
 
 	enum work_result result = scope ? try_action(run, action, owed, failure) : WORK_DONE;
 	/* Its job is gone, so what it has just set up is undone as it would be after a job. */
-	if (scope && owed->before && actions_run(run, ACTION_AFTER, scope, &owed->job) != WORK_DONE)
+	if (scope && is_prologs(action, owed) &&
+	    actions_run(run, ACTION_AFTER, scope, &owed->job) != WORK_DONE)
 		return;
 	if (result != WORK_OUT_OF_TIME)
 		note_try(run, owed, action, result == WORK_FAILED ? failure : NULL);

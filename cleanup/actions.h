@@ -18,6 +18,12 @@ bool actions_exist(const struct config *config, enum config_scope scope);
 enum work_result actions_run(struct run *run, enum action_moment moment, enum config_scope scope,
 			     const struct job *job);
 
+/* Whether OWED, a failed action or a job's cleanup that was cut off, has the job's folders wait. */
+bool actions_owed_before_cleanup(const struct config *config, const struct owed *owed);
+
+/* Whether an action before cleanup has yet to run for JOB, or has failed and is owed. */
+bool actions_need_folders(const struct run *run, const struct job *job);
+
 /* In a later try: a live job that now has one of the GPUs that the variables name, or else 0. */
 uint32_t actions_find_gpu_user(const struct run *run);
 

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
+#include "cleanup/job_files.h"
 #include "cleanup/tree.h"
 #include "sys/scope.h"
 #include "sys/thread.h"
@@ -27,10 +27,10 @@ struct queue {
 };
 
 /* Scratch may lie in a swept folder. It belongs to the job scope, which may have to keep it. */
-static int keep_scratch(struct folder *folder, const struct job *job)
+static int keep_scratch(struct folder *folder, const char *path)
 {
 	char glob[2 * NAME_MAX + 1] = "";
-	const char *below = text_after(job->scratch, folder->config->head.title);
+	const char *below = text_after(path, folder->config->head.title);
 	if (!below || *below != '/')
 		return 0;
 
@@ -39,30 +39,18 @@ static int keep_scratch(struct folder *folder, const struct job *job)
 	return strings_add(&folder->kept_scratch, glob);
 }
 
-static int keep_all_kept_scratch(struct folder *folder)
-{
-	auto_strings struct strings names = { 0 };
-	struct owed owed;
-	int rc = owed_list(&names) == -ENOMEM ? -ENOMEM : 0;
-
-	for (size_t i = 0; rc == 0 && i < names.count; i++)
-		if (owed_read(names.items[i], &owed) == 0 && owed.kind == OWED_JOB &&
-		    job_kept_until_s(&owed.job) > time(NULL))
-			rc = keep_scratch(folder, &owed.job);
-	return rc;
-}
-
-static int prepare(const struct run *run, struct folder *folder)
+static int prepare(const struct run *run, struct folder *folder, const struct strings *held)
 {
 	const struct config_sweep *config = folder->config;
 	int rc = 0;
 
-	if (run->config->scratch.max_keep_ms > 0)
-		rc = keep_all_kept_scratch(folder);
+	for (size_t i = 0; rc == 0 && i < held->count; i++)
+		rc = keep_scratch(folder, held->items[i]);
 	/* After a dry run of the job scope, scratch is still there and must not be counted twice.
 	 */
-	if (rc == 0 && run->cleaned && !run_may_destroy(run))
-		rc = keep_scratch(folder, run->cleaned);
+	for (size_t i = 0; rc == 0 && run->cleaned && !run_may_destroy(run) && i < SCRATCH_MAX; i++)
+		if (!scratch_is_users(&run->cleaned->scratch[i]))
+			rc = keep_scratch(folder, run->cleaned->scratch[i].path);
 	if (rc == 0)
 		rc = strings_add(&folder->kept_scratch, NULL);
 
@@ -82,7 +70,8 @@ static int sweep_folder(const struct folder *folder)
 	if (rc == -ENOENT)
 		return 0;
 	/* The configuration judged the path as written, not where a link of root's leads. */
-	if (rc == 0 && config_sweep_refusal(root.path))
+	if (rc == 0 && config_sweep_refusal(root.path) &&
+	    !(folder->config->system_folder && config_is_service_folder(root.path)))
 		rc = -EPERM;
 	if (rc == 0)
 		return tree_sweep(folder->sweep, &root, NULL, &folder->rule);
@@ -121,8 +110,11 @@ static void sweep_all(struct queue *queue)
 int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule)
 {
 	struct queue queue = { 0 };
-	int first_error = 0;
+	auto_strings struct strings held = { 0 };
 
+	int first_error = job_files_list_held(run, &held);
+	if (first_error < 0)
+		return first_error;
 	for (size_t index = 0; index < run->config->sweep_count; index++) {
 		const struct config_sweep *config = &run->config->sweeps[index];
 		if (!config->enabled ||
@@ -131,7 +123,7 @@ int files_sweep(const struct run *run, struct sweep *sweep, const struct file_ru
 
 		struct folder *folder = &queue.folders[queue.count++];
 		*folder = (struct folder){ .config = config, .sweep = sweep, .rule = *rule };
-		folder->result = prepare(run, folder);
+		folder->result = prepare(run, folder, &held);
 	}
 	sweep_all(&queue);
 

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "cleanup/destroy.h"
+#include "cleanup/storage.h"
 #include "cleanup/tree.h"
 #include "state/trash.h"
 #include "sys/scope.h"
@@ -239,6 +240,16 @@ static int enter_or_make(struct parent_walk *walk, const char *name)
 	return safe_mkdir(walk->mode, dir, name, walk->users_own ? &users : &roots);
 }
 
+/* The tmpfs of a folder that was made before is no mount that is in the way. */
+static int open_users_tmpfs(const struct parent_walk *walk)
+{
+	auto_close int fd = storage_open_tmpfs(walk->parent.fd, walk->name);
+	struct stat stat;
+
+	return fd >= 0 && fstat(fd, &stat) == 0 && stat.st_uid == walk->folder->uid ? take_fd(&fd)
+										    : -ENOENT;
+}
+
 static int try_make(const struct job_dir *folder)
 {
 	const struct ownership users = { folder->uid, folder->gid, PRIVATE_MODE };
@@ -250,6 +261,10 @@ static int try_make(const struct job_dir *folder)
 		return rc;
 	while (safe_path_next(&path, &walk.parent))
 		path.rc = enter_or_make(&walk, path.name);
+
+	int tmpfs_fd = path.rc ?: open_users_tmpfs(&walk);
+	if (tmpfs_fd >= 0)
+		return tmpfs_fd;
 
 	rc = path.rc ?: safe_mkdir(walk.mode, &walk.parent, walk.name, &users);
 	if (rc < 0)

@@ -2,69 +2,198 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
+#include "cleanup/actions.h"
 #include "cleanup/destroy.h"
 #include "cleanup/ipc.h"
 #include "cleanup/job_dir.h"
+#include "cleanup/storage.h"
 #include "cleanup/worker.h"
+#include "config/validate.h"
 #include "state/trash.h"
 #include "sys/scope.h"
 
-int job_files_name_scratch(const struct run *run, struct job *job)
+_Static_assert((int)CONFIG_MAX_SCRATCH == SCRATCH_MAX &&
+		       (int)CONFIG_MAX_SCRATCH_TITLE < SCRATCH_TITLE_SIZE,
+	       "a record holds what is configured");
+
+/* Naming and making the scratch folders. */
+
+static int expand_path(const struct run *run, const struct config_scratch *config,
+		       const struct job *job, char path[static PATH_MAX])
 {
 	struct config_job names = { .id = job->id,
 				    .uid = job->uid,
 				    .user = job->user[0] ? job->user : NULL,
 				    .node = run->node->name };
 
-	int rc = 0;
-	if (run->config->scratch.enabled)
-		rc = config_scratch_path(run->config->scratch.path, &names, job->scratch,
-					 sizeof(job->scratch));
-	if (rc < 0)
-		job->scratch[0] = '\0';
-	return rc;
+	return config_scratch_path(config->path, &names, path, PATH_MAX);
+}
+
+static enum scratch_life life_of(const struct run *run, const struct config_scratch *config)
+{
+	if (config->per == CONFIG_SCOPE_USER)
+		return config->remove ? SCRATCH_OF_USER : SCRATCH_LASTING;
+	return config->max_keep_ms == 0 && config_max_keep_ms(run->config) > 0 ? SCRATCH_UNKEPT
+									       : SCRATCH_OF_JOB;
+}
+
+static int name_folder(const struct run *run, const struct config_scratch *config,
+		       const struct job *job, struct scratch *scratch)
+{
+	int rc = expand_path(run, config, job, scratch->path);
+
+	for (size_t i = 0; rc == 0 && i < config->variables.count; i++)
+		rc = text_append(scratch->variables, sizeof(scratch->variables), "%s ",
+				 config->variables.items[i]);
+	if (rc < 0) {
+		*scratch = (struct scratch){ 0 };
+		return rc;
+	}
+	(void)text_copy(scratch->title, sizeof(scratch->title), config->head.title ?: "");
+	scratch->life = life_of(run, config);
+	scratch->must_be_local =
+		scratch->life == SCRATCH_OF_USER && !config_pattern_has(config->path, 'n');
+	scratch->limit = storage_plan_limit(&config->storage, scratch->path,
+					    scratch_is_users(scratch) ? 0 : job->generation);
+	return 0;
+}
+
+int job_files_name_scratch(const struct run *run, struct job *job)
+{
+	int first_error = 0;
+
+	if (job_has_any_scratch(job))
+		return 0;
+	for (size_t i = 0; i < SCRATCH_MAX; i++) {
+		const struct config_scratch *config = config_scratch_at(run->config, i);
+		int rc = config ? name_folder(run, config, job, &job->scratch[i]) : 0;
+
+		first_error = first_error ?: rc;
+	}
+	return first_error;
+}
+
+void job_files_plan_trial(struct job *job)
+{
+	for (struct scratch *scratch = job->scratch; scratch < job->scratch + SCRATCH_MAX;
+	     scratch++) {
+		if (!scratch_is_users(scratch))
+			continue;
+
+		const struct config_storage storage = { .size = (uint64_t)scratch->limit.bytes,
+							.tmpfs = !scratch->limit.project };
+		(void)text_append(scratch->path, sizeof(scratch->path), ".trial.%" PRIu32, job->id);
+		scratch->limit = storage_plan_limit(&storage, scratch->path, job->generation);
+		scratch->life = SCRATCH_OF_JOB;
+	}
 }
 
 /* In /scratch/job_%j/tmp, one folder above scratch bears the job's id. */
-static unsigned int count_own_parents(const struct run *run, const struct job *job)
+static unsigned int count_own_parents(const struct run *run, const struct job *job,
+				      const char *path)
 {
-	struct job now = *job;
+	char configured[PATH_MAX];
 	unsigned int count = 0;
 
-	if (!run->config->scratch.enabled || job_files_name_scratch(run, &now) < 0 ||
-	    strcmp(now.scratch, job->scratch) != 0)
-		return 0;
-	for (const char *at = strstr(run->config->scratch.path, "%j");
-	     at && (at = strchr(at + 1, '/'));)
-		count++;
+	for (size_t i = 0; count == 0 && i < SCRATCH_MAX; i++) {
+		const struct config_scratch *config = config_scratch_at(run->config, i);
+		if (!config || expand_path(run, config, job, configured) < 0 ||
+		    strcmp(configured, path) != 0)
+			continue;
+
+		for (const char *at = strstr(config->path, "%j"); at && (at = strchr(at + 1, '/'));)
+			count++;
+	}
 	return count;
 }
 
-static struct job_dir scratch_of(const struct run *run, const struct job *job)
+static struct job_dir dir_of(const struct run *run, const struct job *job,
+			     const struct scratch *scratch)
 {
-	return (struct job_dir){ .path = job->scratch,
+	return (struct job_dir){ .path = scratch->path,
 				 .job_id = job->id,
 				 .uid = job->uid,
 				 .gid = job->gid,
 				 .user = job->user[0] ? job->user : NULL,
-				 .own_parents = count_own_parents(run, job) };
+				 .own_parents = count_own_parents(run, job, scratch->path) };
 }
 
-bool job_files_make_scratch(struct run *run, const struct job *job, char why[static TEXT_MAX])
+static int make_folder(const struct run *run, const struct job *job, const struct scratch *scratch)
 {
-	struct job_dir scratch = scratch_of(run, job);
+	struct job_dir dir = dir_of(run, job, scratch);
+
+	int rc = storage_check_mounted(run->config, scratch->path);
+	if (rc == 0 && !rules_scratch_may_go(scratch, storage_is_local(scratch->path)))
+		rc = -EREMOTE;
+	if (rc == 0 && scratch_is_users(scratch))
+		rc = scratch_remember(job->uid, scratch);
+	if (rc < 0)
+		return rc;
+
+	auto_close int fd = job_dir_make(&dir);
+	return fd < 0 ? fd : storage_apply_limit(fd, &scratch->limit);
+}
+
+bool job_files_make_scratch(struct run *run, const struct job *job, enum config_scope scope,
+			    char why[static TEXT_MAX])
+{
 	struct worker worker;
 
-	if (worker_start(&worker, run))
-		worker_exit(job_dir_make(&scratch));
-	if (worker_wait(&worker, NULL) == WORK_DONE)
-		return true;
+	for (size_t i = 0; run_is_enforcing(run) && i < SCRATCH_MAX; i++) {
+		const struct scratch *scratch = &job->scratch[i];
+		if (!scratch->path[0] || scratch_is_users(scratch) != (scope == CONFIG_SCOPE_USER))
+			continue;
 
-	(void)worker_explain(&worker, TEXT("make %.300s", ESCAPED(job->scratch)), job, why);
-	return false;
+		if (worker_start(&worker, run))
+			worker_exit(make_folder(run, job, scratch));
+		if (worker_wait(&worker, NULL) == WORK_DONE)
+			continue;
+
+		const char *what = TEXT("make %.300s", ESCAPED(scratch->path));
+		if (!storage_explain(run->config, scratch->path, worker.error, what, why))
+			(void)worker_explain(&worker, what, job, why);
+		return false;
+	}
+	return true;
 }
+
+/* Which of them must stay for now. */
+
+static bool holds(const struct run *run, const struct owed *owed, const struct scratch *scratch)
+{
+	if (!scratch->path[0] || scratch_is_users(scratch))
+		return false;
+	if (actions_owed_before_cleanup(run->config, owed))
+		return true;
+	return owed->kind == OWED_JOB && scratch->life == SCRATCH_OF_JOB &&
+	       job_kept_until_s(&owed->job) > time(NULL);
+}
+
+int job_files_list_held(const struct run *run, struct strings *paths)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed owed;
+
+	if (config_max_keep_ms(run->config) == 0 &&
+	    !actions_exist(run->config, CONFIG_SCOPE_CLEANUP))
+		return 0;
+
+	int rc = owed_list(&names) == -ENOMEM ? -ENOMEM : 0;
+	for (size_t i = 0; rc == 0 && i < names.count; i++) {
+		if (owed_read(names.items[i], &owed) < 0)
+			continue;
+		for (size_t slot = 0; rc == 0 && slot < SCRATCH_MAX; slot++)
+			if (holds(run, &owed, &owed.job.scratch[slot]))
+				rc = strings_add(paths, owed.job.scratch[slot].path);
+	}
+	return rc;
+}
+
+/* Removing the folders. */
 
 /* Discard FOLDER, and tell the reaper of the trash that it went to. */
 static int discard(const struct run *run, struct sweep *sweep, const struct job_dir *folder)
@@ -89,13 +218,75 @@ static int busy_if_in_use(const struct sweep_tally *tally, int rc)
 	return in_use ? -EBUSY : rc;
 }
 
-int job_files_remove_scratch(const struct run *run, struct sweep *sweep, const struct job *job)
+/* A folder on a disk that is not mounted would seem to be gone. */
+static int remove_folder(const struct run *run, struct sweep *sweep, const struct job *job,
+			 const struct scratch *scratch)
 {
-	struct job_dir scratch = scratch_of(run, job);
+	struct job_dir dir = dir_of(run, job, scratch);
 
+	int rc = storage_check_mounted(run->config, scratch->path);
 	/* Somebody who watches a dry run wants to see each file, not one folder. */
-	int rc = sweep->observer ? job_dir_remove(sweep, &scratch) : discard(run, sweep, &scratch);
-	return busy_if_in_use(sweep->tally, rc);
+	if (rc == 0)
+		rc = sweep->observer ? job_dir_remove(sweep, &dir) : discard(run, sweep, &dir);
+	return rc ?: storage_lift_limit(run, scratch->path, &scratch->limit);
+}
+
+int job_files_remove_scratch(const struct run *run, struct sweep *sweep, const struct job *job,
+			     enum scratch_life life)
+{
+	int first_error = 0;
+
+	for (size_t i = 0; i < SCRATCH_MAX; i++) {
+		const struct scratch *scratch = &job->scratch[i];
+		int rc = scratch->path[0] && scratch->life == life
+				 ? remove_folder(run, sweep, job, scratch)
+				 : 0;
+
+		first_error = first_error ?: rc;
+	}
+	return busy_if_in_use(sweep->tally, first_error);
+}
+
+bool job_files_user_has_any(uid_t uid)
+{
+	auto_strings struct strings names = { 0 };
+
+	return scratch_list_remembered(uid, &names) < 0 || names.count > 0;
+}
+
+/* Remove the folder of the record NAME, unless it has one of HELD in it, and then the record. */
+static int remove_remembered(const struct run *run, struct sweep *sweep, const struct job *owner,
+			     const char *name, const struct strings *held)
+{
+	struct scratch scratch;
+
+	int rc = scratch_read_remembered(name, &scratch);
+	for (size_t i = 0; rc == 0 && i < held->count; i++)
+		if (config_path_within(held->items[i], scratch.path))
+			rc = -EBUSY;
+	if (rc == 0 && rules_scratch_may_go(&scratch, storage_is_local(scratch.path)))
+		rc = busy_if_in_use(sweep->tally, remove_folder(run, sweep, owner, &scratch));
+	/* The user's next Prolog records the folder again. */
+	if (record_is_damaged(rc))
+		rc = 0;
+	return rc == 0 && run_may_destroy(run) ? scratch_forget(name) : rc;
+}
+
+int job_files_remove_of_user(const struct run *run, struct sweep *sweep, const struct job *owner)
+{
+	auto_strings struct strings names = { 0 };
+	auto_strings struct strings held = { 0 };
+
+	int first_error =
+		scratch_list_remembered(owner->uid, &names) ?: job_files_list_held(run, &held);
+	if (first_error < 0)
+		return first_error;
+	for (size_t i = 0; i < names.count; i++) {
+		int rc = remove_remembered(run, sweep, owner, names.items[i], &held);
+
+		first_error = first_error ?: rc;
+	}
+	return first_error;
 }
 
 /* Other jobs' mount namespaces have copies of the pin. Removing the file detaches those too. */
@@ -120,24 +311,34 @@ static int remove_ipc_namespace(struct sweep *sweep, const struct job *job)
 	return rc == -ENOENT ? 0 : rc;
 }
 
-static bool is_unused(const char *holder)
+/* Most jobs leave most of their folders empty, and a tmpfs goes at once. Neither needs a reaper. */
+static bool is_quick_to_remove(const char *holder)
 {
-	char path[PATH_MAX];
-	auto_safe_dir struct safe_dir contents = SAFE_DIR_NONE;
+	auto_safe_dir struct safe_dir dir = SAFE_DIR_NONE;
+	auto_strings struct strings names = { 0 };
+	bool quick = safe_dir_open(&dir, holder) == 0 && folder_list(dir.fd, ".", &names) == 0;
 
-	(void)text_format(path, sizeof(path), "%s/" SETUP_CONTENTS, holder);
-	return safe_dir_open(&contents, path) == 0 && folder_is_empty(contents.fd);
+	for (size_t i = 0; quick && i < names.count; i++) {
+		auto_close int fd = mount_open_within(dir.fd, names.items[i]);
+
+		quick = fd == -EXDEV || (fd >= 0 && folder_is_empty(fd));
+	}
+	return quick;
 }
 
-/* Most jobs leave most of their folders empty, and those are not worth a reaper. */
-static int discard_holder(const struct run *run, struct sweep *sweep, const struct job *job,
-			  const char *folder)
+static int remove_holder(const struct run *run, struct sweep *sweep, const struct job *job,
+			 size_t index)
 {
 	char path[PATH_MAX];
 	struct job_dir holder = { .path = path, .job_id = job->id };
 
-	(void)text_format(path, sizeof(path), "%s/%s", folder, JOB_HOLDER(job));
-	return is_unused(path) ? job_dir_remove(sweep, &holder) : discard(run, sweep, &holder);
+	(void)text_format(path, sizeof(path), "%s/%s", setup_location(&job->setup, index),
+			  JOB_HOLDER(job));
+	int rc = storage_check_mounted(run->config, path);
+	if (rc == 0)
+		rc = is_quick_to_remove(path) ? job_dir_remove(sweep, &holder)
+					      : discard(run, sweep, &holder);
+	return rc ?: storage_lift_limit(run, path, &job->setup.storage[index].limit);
 }
 
 int job_files_remove_private(const struct run *run, struct sweep *sweep, const struct job *job)
@@ -145,7 +346,7 @@ int job_files_remove_private(const struct run *run, struct sweep *sweep, const s
 	int first_error = job->setup.ipc ? remove_ipc_namespace(sweep, job) : 0;
 
 	for (size_t i = 0; i < job->setup.folders.count; i++) {
-		int rc = discard_holder(run, sweep, job, job->setup.folders.names[i]);
+		int rc = remove_holder(run, sweep, job, i);
 		if (first_error == 0)
 			first_error = rc;
 	}

@@ -9,13 +9,15 @@
 #include <sys/stat.h>
 
 #include "cleanup/job_dir.h"
+#include "cleanup/storage.h"
 #include "cleanup/worker.h"
 #include "slurm/plugstack.h"
 #include "state/ledger.h"
 #include "sys/scope.h"
 #include "sys/units.h"
 
-_Static_assert((int)CONFIG_MAX_JOB_NAMES == SETUP_MAX_NAMES, "a record holds what is configured");
+_Static_assert((int)CONFIG_MAX_JOB_NAMES <= SETUP_MAX_NAMES && SCRATCH_MAX + 2 <= SETUP_MAX_NAMES,
+	       "a record holds what is configured");
 
 /* The plan. */
 
@@ -50,23 +52,38 @@ static int64_t number_in(const char *variable)
 	return text && number_parse(text, 0, INT64_MAX, &value) == 0 ? value : 0;
 }
 
-static void copy_list(struct setup *setup, struct setup_list *list, const struct config_list *names)
+static void name_folder(const struct config *config, struct job *job, const char *path)
 {
-	for (size_t i = 0; i < names->count; i++)
-		if (setup_list_add(list, names->items[i]) < 0)
-			(void)text_format(setup->failure, sizeof(setup->failure),
-					  "this name is too long: %s", ESCAPED(names->items[i]));
+	const struct config_private *own = config_private_of(config, path);
+	struct setup *setup = &job->setup;
+	struct setup_storage *storage = &setup->storage[setup->folders.count];
+
+	if (setup_list_has(&setup->folders, path))
+		return;
+	if (setup_list_add(&setup->folders, path) < 0 ||
+	    (own &&
+	     text_copy(storage->location, sizeof(storage->location), own->location ?: "") < 0))
+		(void)text_format(setup->failure, sizeof(setup->failure),
+				  "this name is too long: %s", ESCAPED(path));
+	else if (own)
+		storage->limit = storage_plan_limit(&own->storage, path, job->generation);
+}
+
+void private_name_folders(const struct config *config, struct job *job)
+{
+	for (size_t i = 0; config->private.enabled && i < config->private.directories.count; i++)
+		name_folder(config, job, config->private.directories.items[i]);
 }
 
 static void plan_scratch(const struct config *config, struct setup *setup)
 {
-	copy_list(setup, &setup->variables, &config->scratch.variables);
-	setup->max_keep_ms = config->scratch.max_keep_ms;
+	setup->max_keep_ms = config_max_keep_ms(config);
 	setup->keep_ms = MIN(number_in("SPANK_" SETUP_OPTION_KEEP), setup->max_keep_ms);
 }
 
-static void plan_private(struct run *run, struct setup *setup)
+static void plan_private(struct run *run, struct job *job)
 {
+	struct setup *setup = &job->setup;
 	const struct config *config = run->config;
 
 	/* If the plugin were added while the job runs, its steps would see two different /tmp. */
@@ -80,7 +97,7 @@ static void plan_private(struct run *run, struct setup *setup)
 	if (setup->may_opt_out && number_in("SPANK_" SETUP_OPTION_OPT_OUT))
 		return;
 
-	copy_list(setup, &setup->folders, &config->private.directories);
+	private_name_folders(config, job);
 	setup->ipc = config->private.ipc;
 	setup->in_container = slurm_has_container(&run->settings->slurmconf);
 }
@@ -90,11 +107,11 @@ void private_plan(struct run *run, struct job *job)
 	job->setup.signals_children = slurm_signals_children(run->settings);
 	if (!run_is_enforcing(run))
 		return;
-	job->setup.has_scratch = job->scratch[0];
-	if (job->scratch[0])
+	job->setup.has_scratch = job_has_any_scratch(job);
+	if (job->setup.has_scratch)
 		plan_scratch(run->config, &job->setup);
 	if (run->config->private.enabled)
-		plan_private(run, &job->setup);
+		plan_private(run, job);
 }
 
 /* The IPC namespace, which a mount on a file in JOB_IPC_PINS keeps alive. */
@@ -178,12 +195,13 @@ static int make_ipc_namespace(const struct job *job)
 
 /* It is in shared memory. */
 struct making {
+	const struct config *config;
 	const struct job *job;
-	const char *needed[3]; /* paths that must not be hidden from the job; each may be NULL */
-	struct setup_list folders; /* with links resolved */
-	struct setup_list inodes;
-	struct setup_list shown;
+	const char *needed[SCRATCH_MAX +
+			   2];	  /* paths that must not be hidden from the job; each may be NULL */
+	struct setup made;	  /* the job's setup, with links resolved */
 	char at[SETUP_NAME_SIZE]; /* what is being made */
+	const char *location;	  /* and where */
 };
 
 /* The mode is set apart, as the umask applies to mkdir(). */
@@ -211,42 +229,70 @@ static int make_mount_point(struct making *making, const struct safe_dir *folder
 		return 0;
 	if (mkdirat(contents_fd, basename(entry), S_IRWXU) < 0 && errno != EEXIST)
 		return -errno;
-	return setup_list_add(&making->shown, entry);
+	return setup_list_add(&making->made.shown, entry);
 }
 
-static int make_holder(struct making *making, const struct safe_dir *folder)
+static int open_location(const char *location, struct safe_dir *dir)
 {
-	auto_safe_dir struct safe_dir holder = SAFE_DIR_NONE;
-	int rc = folder->trusted ? safe_dir_copy(&holder, folder) : -EPERM;
+	int rc = safe_dir_open(dir, location);
+	if (rc != -ENOENT)
+		return rc;
 
+	auto_close int fd = job_dir_make(&(struct job_dir){ .path = location });
+	safe_dir_close(dir);
+	return fd < 0 ? fd : safe_dir_open(dir, location);
+}
+
+/* Make what the job sees in place of FOLDER, which is the last of those in MAKING. */
+static int make_contents(struct making *making, const struct safe_dir *folder)
+{
+	size_t index = making->made.folders.count - 1;
+	const struct setup_storage *storage = &making->made.storage[index];
+	const char *name = SETUP_CONTENTS(&making->made, index);
+	auto_safe_dir struct safe_dir holder = SAFE_DIR_NONE;
+
+	int rc = storage->location[0] ? open_location(storage->location, &holder)
+				      : safe_dir_copy(&holder, folder);
+	if (rc == 0 && !(folder->trusted && holder.trusted))
+		rc = -EPERM;
 	if (rc == 0)
 		rc = job_dir_make_root_only(&holder, JOB_HOLDER(making->job));
 	if (rc == 0)
-		rc = make_folder(holder.fd, SETUP_CONTENTS, S_ISVTX | ACCESSPERMS);
+		rc = make_folder(holder.fd, name, S_ISVTX | ACCESSPERMS);
+	if (rc < 0)
+		return rc;
+
+	auto_close int fd = openat(holder.fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	rc = fd < 0 ? -errno : storage_apply_limit(fd, &storage->limit);
+	/* The folder is entered only now, since a tmpfs may have covered it. */
 	if (rc == 0)
-		rc = safe_dir_enter(&holder, SETUP_CONTENTS);
+		rc = safe_dir_enter(&holder, name);
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(making->needed); i++)
 		rc = make_mount_point(making, folder, holder.fd, making->needed[i]);
 	return rc;
 }
 
-static int make_private(struct making *making, const char *path)
+static int make_private(struct making *making, size_t index)
 {
+	const struct setup *planned = &making->job->setup;
+	struct setup *made = &making->made;
 	auto_safe_dir struct safe_dir folder = SAFE_DIR_NONE;
 
-	(void)text_copy(making->at, sizeof(making->at), path);
-	int rc = safe_dir_open(&folder, path);
-	if (rc < 0 || setup_list_holding(&making->folders, folder.path))
+	(void)text_copy(making->at, sizeof(making->at), planned->folders.names[index]);
+	making->location = setup_location(planned, index);
+	int rc = storage_check_mounted(making->config, making->location)
+			 ?: safe_dir_open(&folder, making->at);
+	if (rc < 0 || setup_list_holding(&made->folders, folder.path))
 		return rc;
 
 	struct stat status;
 	if (fstat(folder.fd, &status) < 0)
 		return -errno;
 
-	rc = make_holder(making, &folder);
-	if (rc == 0)
-		rc = setup_list_add(&making->inodes, SETUP_INODE(&status));
-	return rc < 0 ? rc : setup_list_add(&making->folders, folder.path);
+	made->storage[made->folders.count] = planned->storage[index];
+	rc = setup_list_add(&made->folders, folder.path)
+		     ?: setup_list_add(&made->inodes, SETUP_INODE(&status));
+	return rc < 0 ? rc : make_contents(making, &folder);
 }
 
 static int make_all(struct making *making)
@@ -255,7 +301,7 @@ static int make_all(struct making *making)
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < setup->folders.count; i++)
-		rc = make_private(making, setup->folders.names[i]);
+		rc = make_private(making, i);
 	if (rc < 0 || !setup->ipc)
 		return rc;
 
@@ -270,15 +316,17 @@ static void make_in_worker(struct run *run, struct job *job, struct making *maki
 	struct worker worker;
 
 	(void)slurmconf_spool_dir(&run->settings->slurmconf, run->node->name, spool, sizeof(spool));
-	*making = (struct making){ job, .needed = { spool, job->scratch,
-						    getenv("SLURM_JOB_WORK_DIR") } };
+	*making = (struct making){ run->config, job,
+				   .needed = { spool, getenv("SLURM_JOB_WORK_DIR") },
+				   .made = *setup, .location = "" };
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		making->needed[2 + i] = job->scratch[i].path;
+	making->made.folders.count = making->made.inodes.count = making->made.shown.count = 0;
 	if (worker_start(&worker, run))
 		worker_exit(make_all(making));
 
 	if (worker_wait(&worker, NULL) == WORK_DONE) {
-		setup->folders = making->folders;
-		setup->inodes = making->inodes;
-		setup->shown = making->shown;
+		*setup = making->made;
 		return;
 	}
 
@@ -286,7 +334,8 @@ static void make_in_worker(struct run *run, struct job *job, struct making *maki
 	if (worker.error == -EPERM && making->at[0] == '/')
 		(void)text_printed(setup->failure, "cannot %s: others than root could replace it",
 				   what);
-	else
+	else if (!storage_explain(run->config, making->location, worker.error, what,
+				  setup->failure))
 		(void)worker_explain(&worker, what, job, setup->failure);
 }
 

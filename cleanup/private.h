@@ -4,7 +4,10 @@
  *
  *	/tmp/.tidynode-job-ID.GENERATION/contents	what the job sees as /tmp
  *
- * So no other job can reach it, and the sweeps by owner and by age pass it over.
+ * So no other job can reach it, and the sweeps by owner and by age pass it over. A folder that
+ * has a `location` has its holder there instead:
+ *
+ *	/local/.tidynode-job-ID.GENERATION/:tmp
  */
 #pragma once
 
@@ -15,6 +18,9 @@
  * job's options in the environment. That is all that the plugin knows. Changes nothing on the node.
  */
 void private_plan(struct run *run, struct job *job);
+
+/* Give JOB each private folder of CONFIG, with its location and limit. */
+void private_name_folders(const struct config *config, struct job *job);
 
 /*
  * Make what JOB's setup names, and bring its record up to date. Returns false with the cause in

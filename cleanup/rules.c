@@ -399,6 +399,15 @@ struct uid_set rules_job_dir_owners(uid_t uid, bool parent_trusted)
 	return parent_trusted ? user_or_root : (struct uid_set){ .uid = uid };
 }
 
+/*
+ * A `per = user` folder goes like a job's, after its user's last job on this node. Where nodes
+ * share it, the user's jobs on other nodes may still need it.
+ */
+bool rules_scratch_may_go(const struct scratch *folder, bool is_local)
+{
+	return is_local || !folder->must_be_local;
+}
+
 enum sweep_verdict rules_judge_file(const struct file_rule *rule, const struct file_facts *file)
 {
 	enum sweep_verdict verdict;

@@ -232,3 +232,6 @@ bool rules_mount_may_go(const struct file_rule *rule, const char *name, uid_t ow
 
 /* Who may own the folder of a job of UID's. PARENT_TRUSTED is as in sys/safe_dir.h. */
 struct uid_set rules_job_dir_owners(uid_t uid, bool parent_trusted);
+
+/* IS_LOCAL says that the folder is on a file system that no other node can have. */
+bool rules_scratch_may_go(const struct scratch *folder, bool is_local);

@@ -76,7 +76,7 @@ static enum work_result result_of_exit(int rc)
 {
 	if (rc == -ECHILD)
 		return WORK_CRASHED;
-	if (rc == -EBUSY)
+	if (rc == -EBUSY || rc == -ENOMEDIUM)
 		return WORK_IN_USE;
 	return rc < 0 ? WORK_FAILED : WORK_DONE;
 }
@@ -172,6 +172,8 @@ char *worker_explain(const struct worker *worker, const char *what, const struct
 		return describe_survivors(tally, job, why);
 	if (work_was_stopped(worker->result))
 		return text_printed(why, "cannot %s: %s", what, causes[worker->result]);
+	if (worker->error == -ENOMEDIUM)
+		return text_printed(why, "cannot %s: the disk is not mounted", what);
 	if (tally->failures > 0)
 		return sweep_describe_failure(tally, why);
 	return text_printed(why, "cannot %s: %s", what, strerror(-worker->error));

@@ -18,7 +18,7 @@ enum {
 enum work_result {
 	WORK_DONE,
 	WORK_FAILED,
-	WORK_IN_USE,	/* it failed with -EBUSY, which any user can cause */
+	WORK_IN_USE,	/* it failed with -EBUSY, which any user can cause, or with -ENOMEDIUM */
 	WORK_SURVIVORS, /* a process outlived SIGKILL */
 	/* The rest were stopped, which says nothing about the node. */
 	WORK_OUT_OF_TIME,

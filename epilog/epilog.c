@@ -115,26 +115,44 @@ static enum precondition job_has_cgroup(struct cleanup *cleanup)
 	return run_if(found);
 }
 
+/* Removing the folders would lose what a `before = cleanup` action has yet to copy out of them. */
+static enum precondition run_unless_action_waits(struct cleanup *cleanup, bool has_folders)
+{
+	if (!has_folders || !actions_need_folders(cleanup->run, cleanup->job))
+		return run_if(has_folders);
+	leave_undone(cleanup, "its folders stay until the actions before cleanup have worked");
+	return NOT_YET;
+}
+
 /*
  * With `private {}` a job has a /tmp, a /dev/shm and an IPC namespace of its own. They go whatever
  * `scopes` says, since nobody can reach them once the job is over.
  */
 static enum precondition job_has_private(struct cleanup *cleanup)
 {
-	return run_if(setup_is_private(&cleanup->job->setup));
+	return run_unless_action_waits(cleanup, setup_is_private(&cleanup->job->setup));
 }
 
-/* A job can ask with --keep-scratch that its scratch folder stay for a while. */
+/* A job can ask with --keep-scratch that its scratch folders stay for a while. */
 static enum precondition scratch_is_due(struct cleanup *cleanup)
 {
-	const struct job *job = cleanup->job;
-	int64_t kept_s = job->keep_until_s - time(NULL);
+	bool has_scratch = job_has_scratch(cleanup->job, SCRATCH_OF_JOB);
+	int64_t kept_s = cleanup->job->keep_until_s - time(NULL);
 
-	if (job->scratch[0] && kept_s > 0) {
+	if (has_scratch && kept_s > 0) {
 		leave_undone(cleanup, TEXT("scratch is kept for %s", DURATION_TEXT(kept_s * 1000)));
 		return NOT_YET;
 	}
-	return run_if(job->scratch[0] && run_has_scope(cleanup->run, CONFIG_SCOPE_JOB));
+	return run_unless_action_waits(
+		cleanup, has_scratch && run_has_scope(cleanup->run, CONFIG_SCOPE_JOB));
+}
+
+/* Where only some of them have a max_keep, the others do not wait. */
+static enum precondition job_has_unkept(struct cleanup *cleanup)
+{
+	return run_unless_action_waits(cleanup,
+				       job_has_scratch(cleanup->job, SCRATCH_UNKEPT) &&
+					       run_has_scope(cleanup->run, CONFIG_SCOPE_JOB));
 }
 
 /* An action that is run late may reset the job's GPUs, which another job may have by now. */
@@ -160,6 +178,12 @@ static enum precondition user_may_have_processes(struct cleanup *cleanup)
 	    (!proc_user_has_any(uids->uid) && uids->range_count == 0))
 		return NOTHING_TO_DO;
 	return user_is_not_exempt(cleanup);
+}
+
+static enum precondition user_has_folders(struct cleanup *cleanup)
+{
+	return job_files_user_has_any(cleanup->job->uid) ? user_is_not_exempt(cleanup)
+							 : NOTHING_TO_DO;
 }
 
 static enum precondition ipc_is_enabled(struct cleanup *cleanup)
@@ -211,7 +235,12 @@ static int remove_private(const struct cleanup *cleanup, struct sweep *sweep)
 
 static int remove_scratch(const struct cleanup *cleanup, struct sweep *sweep)
 {
-	return job_files_remove_scratch(cleanup->run, sweep, cleanup->job);
+	return job_files_remove_scratch(cleanup->run, sweep, cleanup->job, SCRATCH_OF_JOB);
+}
+
+static int remove_unkept(const struct cleanup *cleanup, struct sweep *sweep)
+{
+	return job_files_remove_scratch(cleanup->run, sweep, cleanup->job, SCRATCH_UNKEPT);
 }
 
 static int kill_user_processes(const struct cleanup *cleanup, struct sweep *sweep)
@@ -223,6 +252,12 @@ static int kill_user_processes(const struct cleanup *cleanup, struct sweep *swee
 static int remove_user_ipc(const struct cleanup *cleanup, struct sweep *sweep)
 {
 	return ipc_remove_of_user(sweep, &cleanup->account.uids);
+}
+
+/* Those that Prologs have made for them, by `scratch` sections with `per = user`. */
+static int remove_user_folders(const struct cleanup *cleanup, struct sweep *sweep)
+{
+	return job_files_remove_of_user(cleanup->run, sweep, cleanup->job);
 }
 
 static bool others_have_jobs(const struct cleanup *cleanup)
@@ -286,16 +321,22 @@ static const struct step {
 } steps[] = {
 	{ SCOPE_JOB, "kill the job's processes", job_has_cgroup, kill_job_processes,
 	  DRAIN_FOR_SURVIVOR, STEP_PROCESSES, "process" },
+	{ SCOPE_JOB, "run the actions before cleanup", always, SITE_ACTIONS, RETRY,
+	  STEP_BEFORE_CLEANUP, NULL },
 	{ SCOPE_JOB, "remove the private folders", job_has_private, remove_private, DRAIN_FOR_ERROR,
 	  STEP_PRIVATE, "private" },
 	{ SCOPE_JOB, "remove the scratch folder", scratch_is_due, remove_scratch, DRAIN_FOR_ERROR,
 	  STEP_SCRATCH, "scratch" },
+	{ SCOPE_JOB, "remove the scratch folders that cannot be kept", job_has_unkept,
+	  remove_unkept, DRAIN_FOR_ERROR, STEP_UNKEPT, "unkept" },
 	{ SCOPE_JOB, "run the actions after a job", gpus_are_not_in_use, SITE_ACTIONS, RETRY,
 	  STEP_ACTIONS, NULL },
 
 	{ SCOPE_USER, "kill the user's processes", user_may_have_processes, kill_user_processes,
 	  DRAIN_FOR_SURVIVOR, 0, "process" },
 	{ SCOPE_USER, "remove the user's IPC", ipc_is_enabled, remove_user_ipc, RETRY, 0, NULL },
+	{ SCOPE_USER, "remove the user's own folders", user_has_folders, remove_user_folders, RETRY,
+	  0, NULL },
 	{ SCOPE_USER, "remove the user's files", user_is_not_exempt, remove_user_files, RETRY, 0,
 	  NULL },
 	{ SCOPE_USER, "run the actions after a user", user_actions_are_due, SITE_ACTIONS, RETRY, 0,
@@ -386,7 +427,10 @@ static enum work_result run_actions(struct cleanup *cleanup, const struct step *
 						    [SCOPE_IDLE] = CONFIG_SCOPE_IDLE };
 	const struct job *job = cleanup->job;
 
-	enum work_result result = actions_run(cleanup->run, ACTION_AFTER, scopes[step->scope], job);
+	enum work_result result =
+		step->bit == STEP_BEFORE_CLEANUP
+			? actions_run(cleanup->run, ACTION_BEFORE, CONFIG_SCOPE_CLEANUP, job)
+			: actions_run(cleanup->run, ACTION_AFTER, scopes[step->scope], job);
 	if (result != WORK_DONE)
 		leave_undone(cleanup, TEXT("cannot %s: " WORK_OUT_OF_TIME_TEXT, step->name));
 	else if (step->scope != SCOPE_JOB)
@@ -596,8 +640,7 @@ void epilog_run(struct run *run, struct job *job)
 		return;
 	}
 	run->over = job;
-	if (!job->scratch[0])
-		(void)job_files_name_scratch(run, job);
+	(void)job_files_name_scratch(run, job);
 
 	struct owed owed = { .kind = OWED_JOB, .job = *job };
 	struct owed stored = owed;

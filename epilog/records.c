@@ -97,7 +97,7 @@ static void note_if_requeued(struct run *run, const struct job *job, int64_t res
 {
 	const struct config *config = run->config;
 
-	if (!run_is_enforcing(run) || !(config->private.enabled || config->scratch.enabled) ||
+	if (!run_is_enforcing(run) || !config_has_job_folders(config) ||
 	    !may_come_back(run, job, restarts) || !settings_plugin_is_loaded(run->settings))
 		return;
 

@@ -58,17 +58,18 @@ static bool setup_works(struct run *run, const struct owed *owed, char why[stati
 	job->generation++; /* the same at each try, so that failed ones do not pile up */
 	job->state = JOB_ENDED;
 	job->ended_ms = proc_uptime_ms();
-	job->steps_left = STEP_PRIVATE | STEP_SCRATCH;
+	job->steps_left = STEP_PRIVATE | STEP_SCRATCH | STEP_UNKEPT;
 	job->keep_until_s = 0;
 	job->setup = (struct setup){ 0 };
-	job->scratch[0] = '\0';
+	memset(job->scratch, 0, sizeof(job->scratch));
 	if (!succeeded(job_files_name_scratch(run, job), "name its scratch folder", why))
 		return false;
 	private_plan(run, job);
+	job_files_plan_trial(job);
 
 	bool works = succeeded(ledger_put(job), "write the ledger in " STATE_RUNTIME, why) &&
 		     succeeded(owed_put(&trial), "write to " STATE_LASTING, why) &&
-		     (!job->scratch[0] || job_files_make_scratch(run, job, why)) &&
+		     job_files_make_scratch(run, job, CONFIG_SCOPE_JOB, why) &&
 		     private_make(run, job, why);
 	epilog_finish(run, &trial);
 	return works;

@@ -6,6 +6,7 @@
 #include "cleanup/actions.h"
 #include "cleanup/job_files.h"
 #include "cleanup/private.h"
+#include "cleanup/storage.h"
 #include "epilog/epilog.h"
 #include "epilog/records.h"
 #include "epilog/retry.h"
@@ -87,19 +88,56 @@ static bool new_run_has_processes(const struct run *run, const struct job *job)
 	return !status || rules_job_is_supervised(status);
 }
 
+static struct scratch *find_scratch(struct job *job, const char *path)
+{
+	for (size_t i = 0; path[0] && i < SCRATCH_MAX; i++)
+		if (strcmp(job->scratch[i].path, path) == 0)
+			return &job->scratch[i];
+	return NULL;
+}
+
+/* The new run takes over the folders that the earlier one asked to keep, each with its quota. */
+static void take_over_kept_scratch(struct job *job, struct job *earlier)
+{
+	if (earlier->uid != job->uid || job_kept_until_s(earlier) <= time(NULL))
+		return;
+
+	for (struct scratch *kept = earlier->scratch; kept < earlier->scratch + SCRATCH_MAX;
+	     kept++) {
+		struct scratch *same = find_scratch(job, kept->path);
+		if (!same || kept->life != SCRATCH_OF_JOB)
+			continue;
+
+		if (kept->limit.project) {
+			same->limit.project = kept->limit.project;
+			(void)ledger_put(job);
+		}
+		*kept = (struct scratch){ 0 };
+	}
+}
+
+static bool scratch_is_in_the_way(struct job *job, const struct job *earlier)
+{
+	for (size_t i = 0; i < SCRATCH_MAX; i++) {
+		const struct scratch *old = &earlier->scratch[i];
+		unsigned int step = old->life == SCRATCH_UNKEPT ? STEP_UNKEPT : STEP_SCRATCH;
+
+		if (!scratch_is_users(old) && (earlier->steps_left & step) &&
+		    find_scratch(job, old->path))
+			return true;
+	}
+	return false;
+}
+
 /* The wider scopes of the earlier run stay owed, since its owner is here again. */
 static bool clean_up_earlier_run(struct prolog *prolog, struct owed *owed)
 {
 	struct run *run = prolog->run;
 	struct job *earlier = &owed->job;
-	bool same_scratch = strcmp(earlier->scratch, prolog->job->scratch) == 0;
 	unsigned int later = earlier->steps_left & STEP_OWNER;
 	char why[TEXT_MAX];
 
-	/* The new run takes over a scratch folder that the earlier one asked to keep. */
-	if (same_scratch && earlier->uid == prolog->job->uid &&
-	    job_kept_until_s(earlier) > time(NULL))
-		earlier->steps_left &= ~(unsigned int)STEP_SCRATCH;
+	take_over_kept_scratch(prolog->job, earlier);
 	if (new_run_has_processes(run, earlier))
 		later |= earlier->steps_left & STEP_PROCESSES;
 
@@ -117,8 +155,7 @@ static bool clean_up_earlier_run(struct prolog *prolog, struct owed *owed)
 		run_drop_owed(run, owed);
 	run->variables = own_variables;
 
-	bool in_the_way =
-		same_scratch && earlier->scratch[0] && (earlier->steps_left & STEP_SCRATCH);
+	bool in_the_way = scratch_is_in_the_way(prolog->job, earlier);
 	if (in_the_way)
 		(void)text_copy(prolog->why, TEXT_MAX, why);
 	return !in_the_way;
@@ -165,7 +202,8 @@ static bool run_actions(struct prolog *prolog, enum config_scope scope)
 
 /*
  * Wait for any cleanup of the user or idle SCOPE, which stops when it sees our record. If this is
- * the user's or the node's first job since, run the actions that come before that.
+ * the user's or the node's first job since, run the actions that come before that. A user's
+ * folders are made first, for those actions to use.
  */
 static bool enter_scope(struct prolog *prolog, enum config_scope scope)
 {
@@ -177,6 +215,8 @@ static bool enter_scope(struct prolog *prolog, enum config_scope scope)
 		lock_take(owner ? LOCK_USER(owner->uid) : LOCK_IDLE, LOCK_EXCLUSIVE, run->deadline);
 	if (!succeeded(prolog, lock,
 		       owner ? "wait for its owner's cleanup" : "wait for the idle node's cleanup"))
+		return false;
+	if (owner && !job_files_make_scratch(run, owner, scope, prolog->why))
 		return false;
 	if (flag_is_set(flag))
 		return true;
@@ -193,13 +233,16 @@ static bool set_up(struct prolog *prolog)
 {
 	struct run *run = prolog->run;
 	struct job *job = prolog->job;
-	struct owed owed = { .kind = OWED_JOB, .job = *job };
 
-	return clean_up_earlier_runs(prolog) &&
-	       succeeded(prolog, run_store_owed(run, &owed, ""), "write to " STATE_LASTING) &&
+	if (!clean_up_earlier_runs(prolog))
+		return false;
+	if (run_is_enforcing(run))
+		storage_follow_tmp(run, job);
+
+	struct owed owed = { .kind = OWED_JOB, .job = *job };
+	return succeeded(prolog, run_store_owed(run, &owed, ""), "write to " STATE_LASTING) &&
 	       enter_scope(prolog, CONFIG_SCOPE_IDLE) && enter_scope(prolog, CONFIG_SCOPE_USER) &&
-	       (!job->scratch[0] || !run_is_enforcing(run) ||
-		job_files_make_scratch(run, job, prolog->why)) &&
+	       job_files_make_scratch(run, job, CONFIG_SCOPE_JOB, prolog->why) &&
 	       private_make(run, job, prolog->why) && run_actions(prolog, CONFIG_SCOPE_JOB);
 }
 

@@ -182,9 +182,13 @@ static void warn_about_keep_scratch(const struct job_step *step)
 		return;
 	if (max_ms == 0)
 		log_warning("--keep-scratch: this node keeps no scratch after a job");
-	else if (requested_ms != INT64_MAX)
-		log_warning("--keep-scratch: %s is kept for %s, the most that is allowed",
-			    ESCAPED(step->job.scratch), DURATION_TEXT(max_ms));
+	for (size_t i = 0; max_ms > 0 && requested_ms != INT64_MAX && i < SCRATCH_MAX; i++) {
+		const struct scratch *scratch = &step->job.scratch[i];
+
+		if (scratch->path[0] && scratch->life == SCRATCH_OF_JOB)
+			log_warning("--keep-scratch: %s is kept for %s, the most that is allowed",
+				    ESCAPED(scratch->path), DURATION_TEXT(max_ms));
+	}
 }
 
 static void warn_if_on_node(const struct job_step *step, const char *what, const char *path)

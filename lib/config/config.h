@@ -27,6 +27,8 @@ enum {
 	CONFIG_MAX_CHECKS = 256,
 	CONFIG_MAX_LIST_ITEMS = 4096,
 	CONFIG_MAX_JOB_NAMES = 8, /* the most private directories, and the most scratch variables */
+	CONFIG_MAX_SCRATCH = 8,	  /* sections, the untitled one included */
+	CONFIG_MAX_SCRATCH_TITLE = 31,
 	CONFIG_MAX_VALUE_BYTES = 4095,
 	CONFIG_REPAIR_TIMEOUT_MS = 20000,
 };
@@ -41,6 +43,8 @@ enum config_scope {
 	CONFIG_SCOPE_USER = 1 << 1,
 	CONFIG_SCOPE_IDLE = 1 << 2,
 	CONFIG_SCOPE_AGE = 1 << 3,
+	CONFIG_SCOPE_CLEANUP =
+		1 << 4, /* for `before` alone: the part of the job scope that removes folders */
 };
 
 enum config_logins {
@@ -96,11 +100,38 @@ struct config_sweep {
 	int64_t max_age_ms; /* or CONFIG_NEVER */
 	struct config_list keep;
 	bool directories;
+	bool system_folder;
+};
+
+/* What a scratch or private folder lies on. */
+struct config_storage {
+	const char *mount_point; /* it must be mounted */
+	uint64_t size;
+	uint64_t max_size; /* of the job's --tmp, which is followed only if this is set */
+	bool tmpfs;
+};
+
+struct config_scratch {
+	struct config_head head; /* all zero for the untitled section */
+	bool enabled;		 /* the untitled section is present */
+	const char *path;	 /* a pattern for config_scratch_path() */
+	struct config_list variables;
+	int64_t max_keep_ms;
+	enum config_scope per; /* CONFIG_SCOPE_USER for a user's folder */
+	bool remove;	       /* of a user's folder */
+	struct config_storage storage;
+};
+
+/* The settings of one of the private directories. */
+struct config_private {
+	struct config_head head; /* the title is the directory */
+	const char *location;
+	struct config_storage storage;
 };
 
 struct config_action {
 	struct config_head head;
-	enum config_scope before; /* job, user, idle or 0; before or after is set, or both */
+	enum config_scope before; /* a scope or 0; before or after is set, or both */
 	enum config_scope after;
 	struct config_list run; /* not empty; the program's path is absolute */
 	int64_t timeout_ms;
@@ -151,12 +182,7 @@ struct config {
 	struct {
 		bool enabled;
 	} ipc;
-	struct {
-		bool enabled;	  /* the section is present */
-		const char *path; /* a pattern for config_scratch_path() */
-		struct config_list variables;
-		int64_t max_keep_ms;
-	} scratch;
+	struct config_scratch scratch; /* the untitled one */
 	struct {
 		bool enabled; /* the section is present */
 		struct config_list directories;
@@ -180,9 +206,13 @@ struct config {
 
 	/* Each array is in the order in which the files name them, with disabled sweeps too. */
 	size_t sweep_count;
+	size_t scratch_folder_count;
+	size_t private_folder_count;
 	size_t action_count;
 	size_t check_count;
 	struct config_sweep sweeps[CONFIG_MAX_SWEEPS];
+	struct config_scratch scratch_folders[CONFIG_MAX_SCRATCH - 1];
+	struct config_private private_folders[CONFIG_MAX_JOB_NAMES];
 	struct config_action actions[CONFIG_MAX_ACTIONS];
 	struct config_check checks[CONFIG_MAX_CHECKS];
 
@@ -265,6 +295,26 @@ uint64_t config_amount_of(struct config_amount amount, uint64_t total);
  * a path only as it is written, so a caller that follows a symbolic link must test its target too.
  */
 const char *config_sweep_refusal(const char *path);
+
+/* Whether PATH is a system folder that `system_folder = yes` lets a sweep name. Pure. */
+bool config_is_service_folder(const char *path);
+
+/* The untitled scratch section for INDEX 0, and then the titled ones. NULL where there is none. */
+const struct config_scratch *config_scratch_at(const struct config *config, size_t index);
+
+/* The titled private section for DIRECTORY, or NULL. */
+const struct config_private *config_private_of(const struct config *config, const char *directory);
+
+bool config_has_job_folders(const struct config *config);
+
+/* The longest that a job can keep its scratch: the least of the max_keep that are set, or 0. */
+int64_t config_max_keep_ms(const struct config *config);
+
+/* The deepest mount_point of any section that has PATH in it, or NULL. */
+const char *config_mount_point_of(const struct config *config, const char *path);
+
+/* Whether PATTERN has the placeholder %LETTER. */
+bool config_pattern_has(const char *pattern, char letter);
 
 struct config_job {
 	uint32_t id;

@@ -9,9 +9,11 @@
 #include <sys/stat.h>
 
 #include "config/config.h"
+#include "config/folders.h"
 #include "config/internal.h"
 #include "config/nodes.h"
 #include "config/parse.h"
+#include "config/schema.h"
 #include "config/validate.h"
 #include "slurm/node.h"
 #include "sys/child.h"
@@ -227,21 +229,37 @@ static int validate_programs(const struct config *config, struct config_error *e
 	return refused ? -EINVAL : 0;
 }
 
+/* FOLDER is what the section HEAD removes files from. */
+static int refuse_if_home(const struct config_head *head, const char *folder,
+			  const struct passwd *account, struct config_error *error)
+{
+	if (!config_path_within(account->pw_dir, folder) &&
+	    !config_path_within(folder, account->pw_dir))
+		return 0;
+
+	config_error_set_file(error, head->file);
+	return config_fail(error, head->line, "%s '%s': %s is the home folder of %s",
+			   head->section->name, head->title, account->pw_dir, account->pw_name);
+}
+
 static int refuse_swept_home(const struct config *config, const struct passwd *account,
 			     struct config_error *error)
 {
-	for (size_t i = CONFIG_BUILT_IN_SWEEPS; i < config->sweep_count; i++) {
-		const struct config_head *head = &config->sweeps[i].head;
+	const struct config_job job = { .uid = account->pw_uid, .user = account->pw_name };
+	char path[PATH_MAX];
+	int rc = 0;
 
-		if (config_path_within(account->pw_dir, head->title) ||
-		    config_path_within(head->title, account->pw_dir)) {
-			config_error_set_file(error, head->file);
-			return config_fail(error, head->line,
-					   "sweep '%s': %s is the home folder of %s", head->title,
-					   account->pw_dir, account->pw_name);
-		}
+	for (size_t i = CONFIG_BUILT_IN_SWEEPS; rc == 0 && i < config->sweep_count; i++)
+		rc = refuse_if_home(&config->sweeps[i].head, config->sweeps[i].head.title, account,
+				    error);
+	for (size_t i = 0; rc == 0 && i < config->scratch_folder_count; i++) {
+		const struct config_scratch *scratch = &config->scratch_folders[i];
+
+		if (scratch->per == CONFIG_SCOPE_USER &&
+		    config_scratch_path(scratch->path, &job, path, sizeof(path)) == 0)
+			rc = refuse_if_home(&scratch->head, path, account, error);
 	}
-	return 0;
+	return rc;
 }
 
 /* The file is read directly, because the name service may hang. */
@@ -263,7 +281,8 @@ static int validate_on_host(const struct config *config, struct config_error *er
 {
 	int rc = config->action_count > 0 ? validate_programs(config, error) : 0;
 
-	if (rc == 0 && config->sweep_count > CONFIG_BUILT_IN_SWEEPS)
+	if (rc == 0 &&
+	    (config->sweep_count > CONFIG_BUILT_IN_SWEEPS || config->scratch_folder_count > 0))
 		rc = refuse_swept_homes(config, error);
 	return rc;
 }
@@ -289,7 +308,8 @@ static int create(const char *name, const char *node, struct config **config,
 
 static int finish(struct config *config, struct config_error *error)
 {
-	return config_label_sections(config) < 0 ? config_fail_errno(error, -ENOMEM) : 0;
+	return config_label_sections(config) < 0 ? config_fail_errno(error, -ENOMEM)
+						 : config_validate_folders(config, error);
 }
 
 /* The caller frees *CONFIG in either case. */

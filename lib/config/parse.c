@@ -219,6 +219,10 @@ static int refuse_key(const struct config_section *section, const struct stateme
 
 	for (size_t i = 0; (key = config_key_at(section, i)); i++)
 		(void)text_append(known, sizeof(known), "%s%s", i ? ", " : "", key->name);
+	if (section->titled && config_key_find(section->titled, setting->name))
+		return config_fail(error, setting->line,
+				   "%s is a key of a section with a title: %s '...' { %s = ... }",
+				   setting->name, section->name, setting->name);
 	return config_fail(error, setting->line, "unknown key '%s'; %s takes %s", setting->name,
 			   section->name ? section->name : "the top level", known);
 }
@@ -234,32 +238,40 @@ static int refuse_section(const struct statement *statement, struct config_error
 			   statement->name, known);
 }
 
-static int refuse_repeated(const struct config_scan *scan, const struct statement *section,
-			   struct config_error *error)
+/* The section that STATEMENT opens, or NULL. */
+static const struct config_section *section_of(const struct statement *statement)
+{
+	const struct config_section *section = config_section_find(statement->name);
+
+	return section && section->titled && statement->has_title ? section->titled : section;
+}
+
+static int refuse_if_repeated(const struct config_scan *scan, const struct statement *section,
+			      struct config_error *error)
 {
 	const struct statement *first = scan->statements;
 
-	while (strcmp(first->name, section->name) != 0)
+	while (strcmp(first->name, section->name) != 0 || first->has_title)
 		first += 1 + first->children;
-	return config_fail_repeated(error, section->line, section->name, first->line);
+	return first == section
+		       ? 0
+		       : config_fail_repeated(error, section->line, section->name, first->line);
 }
 
 static int validate_section(const struct config_scan *scan, const struct statement *statement,
 			    struct config_error *error)
 {
-	const struct config_section *section = config_section_find(statement->name);
+	const struct config_section *section = section_of(statement);
 
 	if (!section)
 		return refuse_section(statement, error);
 	if (!section->validate_title != !statement->has_title)
 		return config_fail(error, statement->line, "%s %s name or path before its {",
 				   section->name, section->validate_title ? "needs a" : "takes no");
-	if (!section->array && statement->occurrence > 0)
-		return refuse_repeated(scan, statement, error);
 	for (size_t i = 1; i <= statement->children; i++)
 		if (!config_key_find(section, statement[i].name))
 			return refuse_key(section, &statement[i], error);
-	return 0;
+	return section->array ? 0 : refuse_if_repeated(scan, statement, error);
 }
 
 /* libconfuse would refuse an unknown name too, but could not say what was expected. */
@@ -297,6 +309,9 @@ static cfg_opt_t *describe_keys(const struct config_section *section, cfg_opt_t 
 
 	for (size_t i = 0; (key = config_key_at(section, i)); i++)
 		*option++ = (cfg_opt_t)CFG_STR_LIST(key->name, NULL, CFGF_NODEFAULT);
+	for (size_t i = 0; section->titled && (key = config_key_at(section->titled, i)); i++)
+		if (!config_key_find(section, key->name))
+			*option++ = (cfg_opt_t)CFG_STR_LIST(key->name, NULL, CFGF_NODEFAULT);
 	*option = (cfg_opt_t)CFG_END();
 	return option;
 }
@@ -309,10 +324,9 @@ static cfg_t *confuse_start(void)
 	const struct config_section *section = NULL;
 
 	for (size_t i = 0; (section = config_section_at(i)); i++) {
-		int title = section->validate_title ? CFGF_TITLE | CFGF_NO_TITLE_DUPES : 0;
-
 		(void)describe_keys(section, keys[i]);
-		*option++ = (cfg_opt_t)CFG_SEC(section->name, keys[i], CFGF_MULTI | title);
+		*option++ = (cfg_opt_t)CFG_SEC(section->name, keys[i],
+					       CFGF_MULTI | CFGF_TITLE | CFGF_NO_TITLE_DUPES);
 	}
 	*option = (cfg_opt_t)CFG_END();
 	return cfg_init(top, CFGF_NONE);
@@ -378,7 +392,7 @@ static int apply_setting(const struct parser *parser, const struct config_sectio
 
 static int apply_section(const struct parser *parser, const struct statement *statement)
 {
-	const struct config_section *section = config_section_find(statement->name);
+	const struct config_section *section = section_of(statement);
 	cfg_t *values = cfg_getnsec(parser->root, section->name, statement->occurrence);
 	struct config_head head = { .section = section,
 				    .title = config_scan_title(cfg_title(values)),

@@ -464,7 +464,9 @@ static int copy_title(struct scanner *scanner, unsigned number)
 
 const char *config_scan_title(const char *numbered_title)
 {
-	return numbered_title ? strchr(numbered_title, ':') + 1 : NULL;
+	const char *colon = strchr(numbered_title, ':');
+
+	return colon ? colon + 1 : NULL;
 }
 
 static int scan_section(struct scanner *scanner, struct statement *section)
@@ -476,6 +478,8 @@ static int scan_section(struct scanner *scanner, struct statement *section)
 	if (is_value(&scanner->token)) {
 		section->has_title = true;
 		rc = copy_title(scanner, section->occurrence);
+	} else {
+		emit(scanner, TEXT(" '%u'", section->occurrence));
 	}
 	if (rc == 0 && scanner->token.kind != TOKEN_OPEN)
 		return config_fail(scanner->error, section->line, "expected = or { after %s",

@@ -47,7 +47,7 @@ struct config_file_nodes {
 int config_scan_nodes(struct config_file_nodes *nodes, const char *text, size_t size,
 		      struct config_error *error);
 
-/* The title of a section, given the one that libconfuse has for it, or NULL. */
+/* The title of a section, or NULL, given the one that libconfuse has for every section. */
 const char *config_scan_title(const char *numbered_title);
 
 /*

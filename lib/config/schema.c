@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "config/folders.h"
 #include "config/validate.h"
 #include "sys/scope.h"
 
 #define MAIN(key, type, field) CONFIG_KEY(key, type, struct config, field)
 #define SWEEP(key, type, field) CONFIG_KEY(key, type, struct config_sweep, field)
+#define SCRATCH(key, type, field) CONFIG_KEY(key, type, struct config_scratch, field)
+#define PRIVATE(key, type, field) CONFIG_KEY(key, type, struct config_private, field)
 #define ACTION(key, type, field) CONFIG_KEY(key, type, struct config_action, field)
 #define CHECK(key, type, field) CONFIG_KEY(key, type, struct config_check, field)
 
@@ -28,6 +31,20 @@ static const struct config_choice action_scope_choices[] = {
 	{ "job", CONFIG_SCOPE_JOB },
 	{ "user", CONFIG_SCOPE_USER },
 	{ "idle", CONFIG_SCOPE_IDLE },
+	{},
+};
+
+static const struct config_choice before_choices[] = {
+	{ "job", CONFIG_SCOPE_JOB },
+	{ "user", CONFIG_SCOPE_USER },
+	{ "idle", CONFIG_SCOPE_IDLE },
+	{ "cleanup", CONFIG_SCOPE_CLEANUP },
+	{},
+};
+
+static const struct config_choice per_choices[] = {
+	{ "job", CONFIG_SCOPE_JOB },
+	{ "user", CONFIG_SCOPE_USER },
 	{},
 };
 
@@ -96,8 +113,18 @@ static const struct config_key sweep_keys[] = {
 	{ SWEEP("keep", LIST, keep), .default_text = "krb5cc_*",
 	  .validate = config_validate_name_glob },
 	{ SWEEP("directories", BOOL, directories), .default_text = "yes" },
+	{ SWEEP("system_folder", BOOL, system_folder) },
 	{},
 };
+
+/* The keys of STORAGE, a struct config_storage among the fields that KEY names. */
+/* clang-format off */
+#define STORAGE_KEYS(KEY, storage)                                                                   \
+	{ KEY("mount_point", STRING, storage.mount_point), .validate = config_validate_fixed_path }, \
+	{ KEY("size", SIZE, storage.size) },                                                         \
+	{ KEY("max_size", SIZE, storage.max_size) },                                                 \
+	{ KEY("tmpfs", BOOL, storage.tmpfs) }
+/* clang-format on */
 
 static const struct config_key scratch_keys[] = {
 	{ MAIN("path", STRING, scratch.path), .required = true,
@@ -106,6 +133,25 @@ static const struct config_key scratch_keys[] = {
 	  .validate = config_validate_variable, .max_items = CONFIG_MAX_JOB_NAMES },
 	{ MAIN("max_keep", DURATION, scratch.max_keep_ms), .default_text = "0",
 	  .needs_unit = true },
+	STORAGE_KEYS(MAIN, scratch.storage),
+	{},
+};
+
+static const struct config_key titled_scratch_keys[] = {
+	{ SCRATCH("path", STRING, path), .required = true,
+	  .validate = config_validate_path_pattern },
+	{ SCRATCH("variables", LIST, variables), .default_text = "",
+	  .validate = config_validate_variable, .max_items = CONFIG_MAX_JOB_NAMES },
+	{ SCRATCH("max_keep", DURATION, max_keep_ms), .default_text = "0", .needs_unit = true },
+	{ SCRATCH("per", CHOICE, per), .default_text = "job", .choices = per_choices },
+	{ SCRATCH("remove", BOOL, remove), .default_text = "yes" },
+	STORAGE_KEYS(SCRATCH, storage),
+	{},
+};
+
+static const struct config_key titled_private_keys[] = {
+	{ PRIVATE("location", STRING, location), .validate = config_validate_swept_path },
+	STORAGE_KEYS(PRIVATE, storage),
 	{},
 };
 
@@ -138,7 +184,7 @@ static const struct config_key metrics_keys[] = {
 };
 
 static const struct config_key action_keys[] = {
-	{ ACTION("before", CHOICE, before), .choices = action_scope_choices },
+	{ ACTION("before", CHOICE, before), .choices = before_choices },
 	{ ACTION("after", CHOICE, after), .choices = action_scope_choices },
 	{ ACTION("run", LIST, run), .required = true },
 	{ ACTION("nodes", STRING, nodes), .validate = config_validate_host_list },
@@ -175,28 +221,48 @@ static const char *validate_action(const void *record)
 #define ARRAY(thing, limit)                                              \
 	.name = #thing "s", .offset = offsetof(struct config, thing##s), \
 	.count_offset = offsetof(struct config, thing##_count),          \
-	.record_size = sizeof(struct config_##thing), .capacity = (limit)
+	.record_size = sizeof(*((struct config *)0)->thing##s), .capacity = (limit)
 
 const struct config_array config_arrays[CONFIG_ARRAYS] = {
 	[CONFIG_ARRAY_SWEEPS] = { ARRAY(sweep, CONFIG_MAX_SWEEPS) },
+	[CONFIG_ARRAY_SCRATCH_FOLDERS] = { ARRAY(scratch_folder, CONFIG_MAX_SCRATCH - 1) },
+	[CONFIG_ARRAY_PRIVATE_FOLDERS] = { ARRAY(private_folder, CONFIG_MAX_JOB_NAMES) },
 	[CONFIG_ARRAY_ACTIONS] = { ARRAY(action, CONFIG_MAX_ACTIONS) },
 	[CONFIG_ARRAY_CHECKS] = { ARRAY(check, CONFIG_MAX_CHECKS) },
 };
 
 const struct config_section config_top_level = { .keys = top_keys };
 
+static const struct config_section titled_scratch = {
+	.name = "scratch",
+	.keys = titled_scratch_keys,
+	.array = &config_arrays[CONFIG_ARRAY_SCRATCH_FOLDERS],
+	.validate_title = config_validate_scratch_title,
+	.validate = config_validate_scratch,
+};
+
+static const struct config_section titled_private = {
+	.name = "private",
+	.keys = titled_private_keys,
+	.array = &config_arrays[CONFIG_ARRAY_PRIVATE_FOLDERS],
+	.validate_title = config_validate_swept_path,
+	.validate = config_validate_private,
+};
+
 #define SECTION(section) .name = #section, .keys = section##_keys
 
 static const struct config_section sections[] = {
 	{ SECTION(processes) },
 	{ SECTION(ipc) },
-	{ SECTION(scratch), .enabled_offset = offsetof(struct config, scratch.enabled) },
-	{ SECTION(private), .enabled_offset = offsetof(struct config, private.enabled) },
+	{ SECTION(scratch), .enabled_offset = offsetof(struct config, scratch.enabled),
+	  .validate = config_validate_untitled_scratch, .titled = &titled_scratch },
+	{ SECTION(private), .enabled_offset = offsetof(struct config, private.enabled),
+	  .titled = &titled_private },
 	{ SECTION(idle) },
 	{ SECTION(drain) },
 	{ SECTION(metrics), .enabled_offset = offsetof(struct config, metrics.enabled) },
 	{ SECTION(sweep), .array = &config_arrays[CONFIG_ARRAY_SWEEPS],
-	  .validate_title = config_validate_swept_path },
+	  .validate_title = config_validate_sweep_title, .validate = config_validate_sweep },
 	{ SECTION(action), .array = &config_arrays[CONFIG_ARRAY_ACTIONS],
 	  .validate_title = config_validate_name, .validate = validate_action },
 };

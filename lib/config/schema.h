@@ -5,6 +5,8 @@
 
 enum {
 	CONFIG_ARRAY_SWEEPS,
+	CONFIG_ARRAY_SCRATCH_FOLDERS,
+	CONFIG_ARRAY_PRIVATE_FOLDERS,
 	CONFIG_ARRAY_ACTIONS,
 	CONFIG_ARRAY_CHECKS,
 	CONFIG_ARRAYS,
@@ -31,6 +33,7 @@ struct config_section {
 	const struct config_key *keys;	      /* ends with an empty key */
 	const struct config_key *common_keys; /* those that every check has; otherwise NULL */
 	config_validator *validate_title;     /* NULL if it takes no title */
+	const struct config_section *titled;  /* what it is with a title, if it can stand without */
 	/* Returns what is wrong with a record that has its required keys, or NULL. Optional. */
 	const char *(*validate)(const void *record);
 	const struct config_array *array; /* NULL if its record is struct config itself */

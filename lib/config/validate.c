@@ -24,6 +24,13 @@ static const char *const service_trees[] = {
 	"/var/mail", "/var/run",     "/var/spool", "/var/www", NULL,
 };
 
+/* Container runtimes keep users' files in such trees. These may be swept with system_folder. */
+static const char *const runtime_trees[] = {
+	"/run/*", "/var/cache/*", "/var/lib/*", "/var/run/*", NULL,
+};
+
+static const char *const own_trees[] = { "/run/tidynode", "/var/*/tidynode", NULL };
+
 /* Temporary folders, which are allowed although they lie in the trees above. */
 static const char *const temporary_trees[] = {
 	"/dev/hugepages*", "/dev/mqueue",	 "/dev/shm", "/run/shm",
@@ -130,6 +137,15 @@ const char *config_validate_host_list(char *text)
 	return *text ? NULL : error;
 }
 
+/* It becomes part of a variable's name. */
+const char *config_validate_scratch_title(char *text)
+{
+	if (!*text || !made_of(text, LETTERS DIGITS "_-") ||
+	    strlen(text) > CONFIG_MAX_SCRATCH_TITLE)
+		return "expected a name of up to 31 letters, digits, _ and -; the folder goes in path = ...";
+	return NULL;
+}
+
 static const char *validate_glob(char *text)
 {
 	if (strchr(text, ','))
@@ -187,6 +203,11 @@ const char *config_sweep_refusal(const char *path)
 	return in_tree(path, home_trees) ? "a home folder" : NULL;
 }
 
+bool config_is_service_folder(const char *path)
+{
+	return in_tree(path, runtime_trees) && !in_tree(path, own_trees);
+}
+
 bool config_path_within(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);
@@ -235,14 +256,24 @@ static const char *validate_literal_path(char *path)
 	return config_validate_path(path);
 }
 
-const char *config_validate_swept_path(char *path)
+const char *config_validate_fixed_path(char *path)
 {
 	const char *error = validate_literal_path(path);
-	if (error)
-		return error;
-	if (strchr(path, '%'))
-		return "%u and the like work only in the scratch path";
-	return config_sweep_refusal(path);
+
+	return error ?: strchr(path, '%') ? "%u and the like work only in the scratch path" : NULL;
+}
+
+const char *config_validate_swept_path(char *path)
+{
+	return config_validate_fixed_path(path) ?: config_sweep_refusal(path);
+}
+
+/* Whether a service's folder may be swept depends on a key of the section. */
+const char *config_validate_sweep_title(char *path)
+{
+	const char *error = config_validate_fixed_path(path);
+
+	return error || config_is_service_folder(path) ? error : config_sweep_refusal(path);
 }
 
 /* Root replaces this file, so a typing error must not be able to name a system file. */
@@ -254,22 +285,27 @@ const char *config_validate_metrics_path(char *path)
 	return error;
 }
 
+bool config_pattern_has(const char *pattern, char letter)
+{
+	for (const char *sign = strchr(pattern, '%'); sign && sign[1]; sign = strchr(sign + 2, '%'))
+		if (sign[1] == letter)
+			return true;
+	return false;
+}
+
 static const char *validate_placeholders(const char *path)
 {
-	bool has_job = false;
-
 	for (const char *sign = strchr(path, '%'); sign; sign = strchr(sign + 2, '%')) {
 		if (!sign[1] || !strchr("uUjn%", sign[1]))
 			return "only %u, %U, %j, %n and %% are known";
 		/* Job 23 of user1 and job 3 of user12 would share a folder. */
 		if (sign[1] != '%' && sign[2] == '%' && sign[3] && sign[3] != '%')
 			return "two placeholders touch, so two jobs could get the same path";
-		has_job |= sign[1] == 'j';
 	}
-	return has_job ? NULL : "the path lacks %j, so jobs would share the folder and lose it";
+	return NULL;
 }
 
-const char *config_validate_scratch_path(char *path)
+const char *config_validate_path_pattern(char *path)
 {
 	const char *error = validate_literal_path(path);
 	if (error)
@@ -282,6 +318,15 @@ const char *config_validate_scratch_path(char *path)
 	if (in_tree(path, system_trees) && !in_tree(path, temporary_trees))
 		return "inside a system folder";
 	return NULL;
+}
+
+const char *config_validate_scratch_path(char *path)
+{
+	const char *error = config_validate_path_pattern(path);
+
+	if (!error && !config_pattern_has(path, 'j'))
+		return "the path lacks %j, so jobs would share the folder and lose it";
+	return error;
 }
 
 static bool is_safe_name(const char *name)

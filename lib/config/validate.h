@@ -12,12 +12,16 @@ const char *config_validate_word(char *text);
 const char *config_validate_user(char *text);
 const char *config_validate_group(char *text);
 const char *config_validate_variable(char *text);
+const char *config_validate_scratch_title(char *text);
 const char *config_validate_host_list(char *text);
 const char *config_validate_cgroup_glob(char *text);
 const char *config_validate_name_glob(char *text);
 
 const char *config_validate_path(char *path);
 const char *config_validate_swept_path(char *path);
+const char *config_validate_sweep_title(char *path);
+const char *config_validate_fixed_path(char *path);
+const char *config_validate_path_pattern(char *path);
 const char *config_validate_scratch_path(char *path);
 const char *config_validate_metrics_path(char *path);
 

@@ -150,7 +150,7 @@ static int count_trash_in_child(void *count)
 
 static int64_t count_trash(const struct config *config)
 {
-	if (!config->scratch.enabled && !config->private.enabled)
+	if (!config_has_job_folders(config))
 		return 0;
 
 	int64_t *shared = shared_alloc(sizeof(*shared));

@@ -28,6 +28,7 @@ enum rpc_kind {
 	RPC_READ_STATE,
 	RPC_UPDATE,
 	RPC_LIST_JOBS,
+	RPC_READ_JOB,
 };
 
 /* A request and its reply, shared with the child. Only the pages in use cost memory. */
@@ -36,11 +37,13 @@ struct rpc {
 	struct node node;
 	enum controller_change change;
 	const char *new_reason;
+	uint32_t job_id;
 
 	char error[200];
 	uint32_t state;
 	int64_t reason_time_s;
 	bool prolog_at_alloc;
+	int64_t tmp_bytes;
 	size_t job_count;
 	struct controller_job jobs[MAX_JOBS];
 	char reason[MAX_REASON_BYTES];
@@ -142,6 +145,29 @@ static int list_jobs(struct rpc *rpc)
 	return rc;
 }
 
+/* The answer also has the other tasks of an array and the other parts of a heterogeneous job. */
+static int read_job(struct rpc *rpc)
+{
+	job_info_msg_t *jobs = NULL;
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+	slurm_step_id_t id = SLURM_STEP_ID_INITIALIZER;
+	id.job_id = rpc->job_id;
+#else
+	uint32_t id = rpc->job_id;
+#endif
+	int rc = LIBSLURM(slurm_load_job)(&jobs, id, SHOW_ALL | SHOW_LOCAL);
+	if (rc != SLURM_SUCCESS)
+		return fail_with_slurm_error(rpc, rc);
+
+	for (uint32_t i = 0; i < jobs->record_count; i++) {
+		const slurm_job_info_t *job = &jobs->job_array[i];
+
+		if (job->job_id == rpc->job_id && job->pn_min_tmp_disk < NO_VAL)
+			rpc->tmp_bytes = (int64_t)job->pn_min_tmp_disk << 20;
+	}
+	return 0;
+}
+
 static int call_in_child(void *data)
 {
 	struct rpc *rpc = data;
@@ -164,6 +190,8 @@ static int call_in_child(void *data)
 	if (*conf && setenv("SLURM_CONF", conf, 1) < 0)
 		return -errno;
 	LIBSLURM(slurm_init)(NULL);
+	if (rpc->kind == RPC_READ_JOB)
+		return read_job(rpc);
 	if (rpc->kind == RPC_READ_STATE)
 		return read_state(rpc);
 	return rpc->kind == RPC_UPDATE ? update_node(rpc) : list_jobs(rpc);
@@ -249,6 +277,17 @@ int controller_update(struct controller *controller, enum controller_change chan
 		rpc->new_reason = reason;
 	}
 	return call(controller, rpc, RPC_UPDATE);
+}
+
+int controller_read_job_tmp(struct controller *controller, uint32_t job_id, int64_t *bytes)
+{
+	auto_rpc struct rpc *rpc = shared_alloc(sizeof(*rpc));
+
+	if (rpc)
+		rpc->job_id = job_id;
+	int rc = call(controller, rpc, RPC_READ_JOB);
+	*bytes = rc < 0 ? 0 : rpc->tmp_bytes;
+	return rc;
 }
 
 int controller_list_jobs(struct controller *controller, struct controller_jobs *jobs)

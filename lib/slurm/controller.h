@@ -45,6 +45,9 @@ enum controller_change {
 int controller_update(struct controller *controller, enum controller_change change,
 		      const char *reason);
 
+/* What the job asked for with --tmp, or 0. */
+int controller_read_job_tmp(struct controller *controller, uint32_t job_id, int64_t *bytes);
+
 struct controller_job {
 	uint32_t id;
 	uid_t uid;

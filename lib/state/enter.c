@@ -77,20 +77,23 @@ static int bind_folder(int source_fd, const char *target)
 }
 
 /*
- * Open what the job sees in place of the node's folder NODE_FD. It lies in a root-only folder. If a
- * cleaner such as systemd-tmpfiles has removed that, any user may have made another of that name.
+ * Open what the job sees in place of its private folder number INDEX, which is NODE_FD on the node.
+ * It lies in a root-only folder. If a cleaner such as systemd-tmpfiles has removed that, any user
+ * may have made another of that name.
  */
-static int open_private_folder(const struct job *job, int node_fd)
+static int open_private_folder(const struct job *job, size_t index, int node_fd)
 {
+	const char *location = job->setup.storage[index].location;
+	const char *holder = location[0] ? TEXT("%s/%s", location, JOB_HOLDER(job)) : NULL;
 	struct stat status;
 
-	auto_close int parent_fd = openat(node_fd, JOB_HOLDER(job), FOLDER_FLAGS);
+	auto_close int parent_fd = openat(node_fd, holder ?: JOB_HOLDER(job), FOLDER_FLAGS);
 	if (parent_fd < 0 || fstat(parent_fd, &status) < 0)
 		return -errno;
 	if (status.st_uid != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)))
 		return -EPERM;
 
-	int fd = openat(parent_fd, SETUP_CONTENTS, FOLDER_FLAGS);
+	int fd = openat(parent_fd, SETUP_CONTENTS(&job->setup, index), FOLDER_FLAGS);
 	return fd < 0 ? -errno : fd;
 }
 
@@ -116,9 +119,10 @@ static bool is_replaced_by_slurm(const struct job *job, int folder_fd)
 	return !setup_list_has(&job->setup.inodes, SETUP_INODE(&status));
 }
 
-static int mount_private_folder(const struct job *job, const char *folder)
+static int mount_private_folder(const struct job *job, size_t index)
 {
 	const struct setup *setup = &job->setup;
+	const char *folder = setup->folders.names[index];
 
 	/* The folder is missing if Slurm has replaced one of its parents. */
 	auto_close int node_fd = open(folder, FOLDER_FLAGS);
@@ -127,7 +131,7 @@ static int mount_private_folder(const struct job *job, const char *folder)
 	if (is_replaced_by_slurm(job, node_fd))
 		return 0;
 
-	auto_close int private_fd = open_private_folder(job, node_fd);
+	auto_close int private_fd = open_private_folder(job, index, node_fd);
 	int rc = private_fd < 0 ? private_fd : bind_folder(private_fd, folder);
 
 	for (size_t i = 0; rc == 0 && i < setup->shown.count; i++)
@@ -145,7 +149,7 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX])
 		return explain(why, "make", "a mount namespace", -errno);
 
 	for (size_t i = 0; i < folders->count; i++) {
-		int rc = mount_private_folder(job, folders->names[i]);
+		int rc = mount_private_folder(job, i);
 		if (rc < 0)
 			return explain(why, "mount the job's private", folders->names[i], rc);
 	}
@@ -154,23 +158,32 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX])
 	return rc < 0 ? explain(why, "mount the job's private", MQUEUE, rc) : 0;
 }
 
+static void add_variables(struct job_variables *variables, const struct scratch *scratch)
+{
+	for (const char *name = scratch->variables, *end; (end = strchr(name, ' '));
+	     name = end + 1) {
+		if (text_after(name, "TMPDIR ")) {
+			variables->tmpdir = scratch->path;
+		} else if (variables->count < ARRAY_SIZE(variables->items)) {
+			struct job_variable *item = &variables->items[variables->count++];
+
+			(void)text_format(item->name, sizeof(item->name), "%.*s", (int)(end - name),
+					  name);
+			item->value = scratch->path;
+		}
+	}
+}
+
 void enter_job_variables(const struct job *job, bool is_private, struct job_variables *variables)
 {
 	const struct setup *setup = &job->setup;
-
-	*variables = (struct job_variables){ 0 };
-	if (!setup->has_scratch && !is_private)
-		return;
-
 	bool has_own_tmp = is_private && setup_list_holding(&setup->folders, "/tmp");
-	variables->tmpdir = setup->has_scratch && !has_own_tmp ? job->scratch : "/tmp";
-	for (size_t i = 0; i < setup->variables.count; i++) {
-		const char *name = setup->variables.names[i];
 
-		if (strcmp(name, "TMPDIR") == 0)
-			variables->tmpdir = job->scratch;
-		else
-			variables->items[variables->count++] =
-				(struct job_variable){ name, job->scratch };
-	}
+	*variables = (struct job_variables){ .tmpdir = is_private ? "/tmp" : NULL };
+	if (!setup->has_scratch)
+		return;
+	if (job->scratch[0].path[0] && !has_own_tmp)
+		variables->tmpdir = job->scratch[0].path;
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		add_variables(variables, &job->scratch[i]);
 }

@@ -28,14 +28,14 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX]);
 /* Holds the TMPDIR that tidynode chose. srun --export=NONE keeps names that start with SLURM_. */
 #define ENTER_TMPDIR_VARIABLE "SLURM_TIDYNODE_TMPDIR"
 
-/* What to set in the environment of a job's processes. The strings belong to the job. */
+/* What to set in the environment of a job's processes. The values belong to the job. */
 struct job_variables {
 	const char *tmpdir; /* for TMPDIR and ENTER_TMPDIR_VARIABLE; NULL to leave them alone */
 	size_t count;
 	struct job_variable {
-		const char *name;
+		char name[SETUP_NAME_SIZE];
 		const char *value;
-	} items[SETUP_MAX_NAMES];
+	} items[SCRATCH_MAX * SETUP_MAX_NAMES];
 };
 
 /* IS_PRIVATE says whether the process is given JOB's private folders. */

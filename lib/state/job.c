@@ -14,7 +14,14 @@ static const char *const state_names[] = {
 };
 
 /* In the order of the bits of enum epilog_step. */
-static const char *const step_names[] = { "processes", "scratch", "actions", "owner", "private" };
+static const char *const step_names[] = { "processes", "scratch",	 "actions", "owner",
+					  "private",   "before_cleanup", "unkept" };
+
+/* Release 0.1.0 takes a record with a duty that it does not know to be damaged. */
+static const char *step_key(size_t bit)
+{
+	return (1U << bit) <= STEP_PRIVATE ? "duty" : "step";
+}
 
 const char *job_state_name(enum job_state state)
 {
@@ -52,8 +59,9 @@ void job_put(struct record *record, const struct job *job)
 	record_put_number(record, "ended_ms", job->ended_ms);
 	for (size_t bit = 0; bit < ARRAY_SIZE(step_names); bit++)
 		if (job->steps_left & (1U << bit))
-			record_put(record, "duty", step_names[bit]);
-	record_put(record, "scratch", job->scratch);
+			record_put(record, step_key(bit), step_names[bit]);
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		scratch_put(record, i, &job->scratch[i]);
 	record_put_number(record, "keep_until_s", job->keep_until_s);
 	setup_put(record, &job->setup);
 }
@@ -66,7 +74,21 @@ static int get_steps_left(const struct record *record, unsigned int *steps_left)
 			return bit;
 		*steps_left |= 1U << bit;
 	}
+	for (const char *name = NULL; (name = record_next(record, "step", name));) {
+		int bit = text_index(step_names, ARRAY_SIZE(step_names), name);
+
+		*steps_left |= bit < 0 ? 0 : 1U << bit;
+	}
 	return 0;
+}
+
+static int get_scratch(const struct record *record, struct job *job)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < SCRATCH_MAX; i++)
+		rc = scratch_get(record, i, &job->scratch[i]);
+	return rc;
 }
 
 int job_get(const struct record *record, struct job *job)
@@ -85,8 +107,7 @@ int job_get(const struct record *record, struct job *job)
 	    record_get_text(record, "user", job->user, sizeof(job->user)) < 0 ||
 	    record_get_text(record, "sluid", job->sluid, sizeof(job->sluid)) < 0 ||
 	    record_get_number(record, "ended_ms", 0, INT64_MAX, &job->ended_ms) < 0 ||
-	    get_steps_left(record, &job->steps_left) < 0 ||
-	    record_get_text(record, "scratch", job->scratch, sizeof(job->scratch)) < 0 ||
+	    get_steps_left(record, &job->steps_left) < 0 || get_scratch(record, job) < 0 ||
 	    record_get_number(record, "keep_until_s", 0, INT64_MAX, &job->keep_until_s) < 0 ||
 	    setup_get(record, &job->setup) < 0)
 		return -EBADMSG;
@@ -95,6 +116,22 @@ int job_get(const struct record *record, struct job *job)
 	job->uid = (uid_t)uid;
 	job->gid = (gid_t)gid;
 	return 0;
+}
+
+bool job_has_any_scratch(const struct job *job)
+{
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		if (job->scratch[i].path[0])
+			return true;
+	return false;
+}
+
+bool job_has_scratch(const struct job *job, enum scratch_life life)
+{
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		if (job->scratch[i].path[0] && job->scratch[i].life == life)
+			return true;
+	return false;
 }
 
 int64_t job_kept_until_s(const struct job *job)

@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "state/scratch.h"
 #include "state/setup.h"
 #include "state/state.h"
 #include "sys/record.h"
@@ -30,16 +31,20 @@ enum job_state {
 	JOB_ENDED,  /* its Epilog is over, but its step daemon or a stuck process may remain */
 };
 
-/* The steps of the Epilog that are still to be done for a run. Records store them as "duty". */
+/* The steps of the Epilog that are still to be done for a run. */
 enum epilog_step {
 	STEP_PROCESSES = 1 << 0,
 	STEP_SCRATCH = 1 << 1,
 	STEP_ACTIONS = 1 << 2,
 	STEP_OWNER = 1 << 3, /* the user and idle scopes */
 	STEP_PRIVATE = 1 << 4,
+	STEP_BEFORE_CLEANUP = 1 << 5, /* the actions that need the folders */
+	STEP_UNKEPT = 1 << 6,	      /* the scratch folders that are SCRATCH_UNKEPT */
 };
 
-#define STEP_ALL (STEP_PROCESSES | STEP_SCRATCH | STEP_ACTIONS | STEP_OWNER | STEP_PRIVATE)
+#define STEP_ALL                                                                    \
+	(STEP_PROCESSES | STEP_SCRATCH | STEP_ACTIONS | STEP_OWNER | STEP_PRIVATE | \
+	 STEP_BEFORE_CLEANUP | STEP_UNKEPT)
 
 struct job {
 	uint32_t id;
@@ -53,8 +58,8 @@ struct job {
 	bool damaged;	  /* an unreadable record: only id, generation, uid and state are known */
 	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
 	unsigned int steps_left;
-	char scratch[PATH_MAX]; /* "" for none */
-	int64_t keep_until_s;	/* the scratch folder stays until this time of day */
+	struct scratch scratch[SCRATCH_MAX]; /* the untitled one, and then the titled ones */
+	int64_t keep_until_s; /* those that are SCRATCH_OF_JOB stay until this time of day */
 	struct setup setup;
 };
 
@@ -77,6 +82,11 @@ int64_t job_next_generation(void);
 /* Add JOB's fields to a record that is being written, or take them from a parsed one. */
 void job_put(struct record *record, const struct job *job);
 int job_get(const struct record *record, struct job *job);
+
+bool job_has_any_scratch(const struct job *job);
+
+/* Whether JOB has a scratch folder with that LIFE. */
+bool job_has_scratch(const struct job *job, enum scratch_life life);
 
 /* Until when JOB's scratch stays, if the job ends now or has ended; or 0. */
 int64_t job_kept_until_s(const struct job *job);

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "sys/file.h"
 #include "sys/scope.h"
@@ -27,6 +29,8 @@ enum {
 	FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
 	FD_PATH_SIZE = 48,
 	MAX_LINKS = 40,
+	ZFS_MAGIC = 0x2fc12fc1,
+	XFS_MAGIC = 0x58465342,
 };
 
 static int mount_id(int fd)
@@ -102,28 +106,53 @@ bool mount_is_at(int parent_fd, const char *name)
 	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV;
 }
 
-/* A line of mountinfo starts with the mount's id and ends with its file system's options. */
-static uid_t user_id_of(int id)
+/* A line of mountinfo starts with the mount's id and ends with "- TYPE SOURCE OPTIONS". */
+int mount_describe(int fd, struct mount_info *info)
 {
 	static const char label[] = ",user_id=";
+	int id = mount_id(fd);
+	if (id < 0)
+		return id;
+
 	auto_fclose FILE *mounts = fopen("/proc/self/mountinfo", "re");
 	auto_free char *line = NULL;
-
 	for (size_t size = 0; mounts && getline(&line, &size, mounts) > 0;) {
-		const char *options = strtol(line, NULL, 10) == id ? strrchr(line, ' ') : NULL;
-		const char *option = options ? strstr(options, label) : NULL;
+		char *rest = strtol(line, NULL, 10) == id ? strstr(line, " - ") : NULL;
+		if (!rest)
+			continue;
 
-		if (option)
-			return (uid_t)strtoul(option + strlen(label), NULL, 10);
+		const char *option = strstr(strrchr(line, ' '), label);
+		info->owner = option ? (uid_t)strtoul(option + strlen(label), NULL, 10) : 0;
+		rest += strlen(" - ");
+		(void)text_copy(info->type, sizeof(info->type), strsep(&rest, " "));
+		(void)text_copy(info->source, sizeof(info->source), strsep(&rest, " ") ?: "");
+		return 0;
 	}
-	return 0;
+	return -ENODATA;
+}
+
+bool mount_is_local(int fd)
+{
+	static const uint32_t types[] = { EXT4_SUPER_MAGIC,	 XFS_MAGIC,   BTRFS_SUPER_MAGIC,
+					  F2FS_SUPER_MAGIC,	 TMPFS_MAGIC, RAMFS_MAGIC,
+					  OVERLAYFS_SUPER_MAGIC, ZFS_MAGIC };
+	struct statfs fs;
+	bool known = fstatfs(fd, &fs) == 0;
+
+	for (size_t i = 0; known && i < ARRAY_SIZE(types); i++)
+		if ((uint32_t)fs.f_type == types[i])
+			return true;
+	return false;
 }
 
 uid_t mount_owner(int parent_fd, const char *name)
 {
 	auto_close int pin = pin_entry(parent_fd, name);
+	struct mount_info info;
 
-	return pin >= 0 && compare_mounts(parent_fd, pin) == -EXDEV ? user_id_of(mount_id(pin)) : 0;
+	if (pin < 0 || compare_mounts(parent_fd, pin) != -EXDEV || mount_describe(pin, &info) < 0)
+		return 0;
+	return info.owner;
 }
 
 void safe_dir_close(struct safe_dir *dir)

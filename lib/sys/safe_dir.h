@@ -67,3 +67,15 @@ bool mount_is_at(int parent_fd, const char *name);
 /* The user who made the FUSE mount at NAME. It is root if there is another kind of mount, or none.
  */
 uid_t mount_owner(int parent_fd, const char *name);
+
+struct mount_info {
+	char type[32];
+	char source[PATH_MAX];
+	uid_t owner; /* as above */
+};
+
+/* Look up the mount that FD is on. Returns 0 or -errno. */
+int mount_describe(int fd, struct mount_info *info);
+
+/* Whether FD is on a kind of file system that nodes cannot share. This one does ask it. */
+bool mount_is_local(int fd);

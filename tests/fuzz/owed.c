@@ -27,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	assert(record_parse(&record, "job", 1) == 1 && job_get(&record, &again) == 0);
 	assert(again.uid == owed.job.uid && again.steps_left == owed.job.steps_left);
-	assert(strcmp(again.scratch, owed.job.scratch) == 0);
+	for (size_t i = 0; i < SCRATCH_MAX; i++)
+		assert(strcmp(again.scratch[i].path, owed.job.scratch[i].path) == 0);
 	return 0;
 }

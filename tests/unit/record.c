@@ -72,7 +72,7 @@ Test(owed_parse, reads_version_1)
 	cr_assert_eq(owed_parse(holding(text, strlen(text)), &owed), 0);
 	cr_assert(owed.kind == OWED_JOB && owed.job.id == 812 && owed.job.uid == 2001);
 	cr_assert_eq(owed.job.steps_left, STEP_SCRATCH | STEP_OWNER);
-	cr_assert_str_eq(owed.job.scratch, "/s/812");
+	cr_assert_str_eq(owed.job.scratch[0].path, "/s/812");
 	cr_assert_str_eq(owed.why, "cut off");
 }
 
