@@ -193,18 +193,17 @@ static void stop_scripts(const struct checkpoint *checkpoint,
 }
 
 /* Whether the scheduler has itself sent the checkpoint signal to every process. */
-static bool scheduler_has_sent(const struct evict_options *options, const struct eviction *eviction)
+static bool scheduler_has_sent(const struct checkpoint *checkpoint)
 {
-	return options->all_signalled && eviction->reason == EVICTION_SIGNAL &&
-	       eviction->signal == options->signal && eviction->sender == getppid();
+	return sigismember(&checkpoint->sent_to_all, checkpoint->options->signal) == 1;
 }
 
-static void signal_once(struct checkpoint *checkpoint, pid_t pid, const struct eviction *eviction)
+static void signal_once(struct checkpoint *checkpoint, pid_t pid)
 {
 	const struct evict_options *options = checkpoint->options;
 	struct signalled_pids *signalled = &checkpoint->signalled;
 
-	if (!scheduler_has_sent(options, eviction) && kill(pid, options->signal) < 0)
+	if (!scheduler_has_sent(checkpoint) && kill(pid, options->signal) < 0)
 		return;
 	if (signalled->count < SIGNALLED_SHOWN)
 		signalled->first[signalled->count] = pid;
@@ -244,7 +243,7 @@ static bool gets_signal(const struct checkpoint *checkpoint,
 	       !(candidate->kind == KIND_SRUN && options->all_signalled && checkpoint->in_gang);
 }
 
-static bool signal_targets(struct checkpoint *checkpoint, const struct eviction *eviction)
+static bool signal_targets(struct checkpoint *checkpoint)
 {
 	const struct evict_options *options = checkpoint->options;
 	auto_proctree struct proctree tree = { 0 };
@@ -261,7 +260,7 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 		candidates[i].known = app_owns(checkpoint->app, &tree.nodes[i].status);
 	}
 	if (target_choose(candidates, tree.count) == 0) {
-		if (options->target == TARGET_AUTO && !scheduler_has_sent(options, eviction))
+		if (options->target == TARGET_AUTO && !scheduler_has_sent(checkpoint))
 			return false;
 		await_command(checkpoint);
 	}
@@ -274,7 +273,7 @@ static bool signal_targets(struct checkpoint *checkpoint, const struct eviction 
 			await_process(checkpoint, candidate);
 		if (gets_signal(checkpoint, candidate) &&
 		    !(candidate->kind == KIND_SRUN && signal_steps(checkpoint)))
-			signal_once(checkpoint, candidate->pid, eviction);
+			signal_once(checkpoint, candidate->pid);
 	}
 	return true;
 }
@@ -301,7 +300,7 @@ static void await_application(struct checkpoint *checkpoint, const struct proctr
 			await_process(checkpoint, &candidates[i]);
 }
 
-static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
+static bool ask(struct checkpoint *checkpoint)
 {
 	const struct evict_options *options = checkpoint->options;
 	auto_proctree struct proctree tree = { 0 };
@@ -312,7 +311,7 @@ static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
 		checkpoint->heard_late |= strcmp(tree.nodes[i].status.name, "srun") == 0;
 	bool by_signal = is_asked_by_signal(options) && options->signal != 0;
 	if (by_signal && options->target != TARGET_CHILD)
-		return signal_targets(checkpoint, eviction);
+		return signal_targets(checkpoint);
 
 	if (by_signal)
 		await_command(checkpoint);
@@ -322,7 +321,7 @@ static bool ask(struct checkpoint *checkpoint, const struct eviction *eviction)
 	if (options->checkpoint_command)
 		checkpoint->requester = start_shell(checkpoint, options->checkpoint_command);
 	else if (by_signal)
-		signal_once(checkpoint, checkpoint->command->pid, eviction);
+		signal_once(checkpoint, checkpoint->command->pid);
 	checkpoint->requester_failed = checkpoint->requester < 0;
 	return true;
 }
@@ -342,7 +341,7 @@ bool checkpoint_needs_evidence(const struct checkpoint *checkpoint, int wait_sta
 		checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) == CHECKPOINT_CONFIRMED);
 }
 
-bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *eviction)
+bool checkpoint_request(struct checkpoint *checkpoint)
 {
 	const struct command *command = checkpoint->command;
 
@@ -350,7 +349,7 @@ bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *ev
 		await_command(checkpoint);
 		checkpoint_reaped(checkpoint, command->pid, checkpoint->wait_status);
 		start_watcher(checkpoint);
-	} else if (!ask(checkpoint, eviction)) {
+	} else if (!ask(checkpoint)) {
 		return false;
 	}
 	checkpoint->heard_late |= command->ended || checkpoint->rank != NO_RANK;

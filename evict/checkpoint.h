@@ -35,6 +35,7 @@ struct checkpoint {
 	const pid_t *spared; /* as for proctree_read() */
 	int rank;
 	bool in_gang;
+	sigset_t sent_to_all; /* by the scheduler itself; the caller keeps this up to date */
 
 	bool requested;
 	int64_t requested_ms;
@@ -54,7 +55,7 @@ struct checkpoint {
 };
 
 /* Recognise the application, and ask it to save. Returns false if no process can take it yet. */
-bool checkpoint_request(struct checkpoint *checkpoint, const struct eviction *eviction);
+bool checkpoint_request(struct checkpoint *checkpoint);
 
 /* To be called for each child that the supervisor reaps. */
 void checkpoint_reaped(struct checkpoint *checkpoint, pid_t pid, int wait_status);

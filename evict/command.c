@@ -37,10 +37,10 @@ void command_restore_signals(const struct saved_signals *saved, enum term_shield
 	 * Both are needed: dash clears the mask, and a program that installs a handler undoes the
 	 * ignoring.
 	 */
-	if (shield == SHIELD_TERM) {
+	if (shield != SHIELD_NONE)
 		(void)signal(SIGTERM, SIG_IGN);
+	if (shield == SHIELD_TERM)
 		(void)sigaddset(&mask, SIGTERM);
-	}
 	(void)sigaction(SIGCHLD, &saved->on_child, NULL);
 	(void)sigprocmask(SIG_SETMASK, &mask, NULL);
 }

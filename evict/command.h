@@ -23,7 +23,8 @@ struct command {
 
 enum term_shield {
 	SHIELD_NONE,
-	SHIELD_TERM, /* start with SIGTERM ignored and blocked */
+	SHIELD_UNTIL_HANDLED, /* start with SIGTERM ignored, which installing a handler undoes */
+	SHIELD_TERM,	      /* start with SIGTERM ignored and blocked */
 };
 
 /*

@@ -15,6 +15,7 @@ enum {
 };
 
 enum {
+	EXIT_EVICTED = 85,
 	EXIT_UNSAVED = 124, /* evicted with no confirmed checkpoint, and not to be rerun */
 	EXIT_BAD_OPTIONS = 125,
 	EXIT_CANNOT_RUN = 126,

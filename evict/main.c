@@ -12,6 +12,7 @@
 #include "evict/attempts.h"
 #include "evict/mpi_daemons.h"
 #include "evict/rehearsal.h"
+#include "evict/relay.h"
 #include "evict/requeue.h"
 #include "evict/status.h"
 #include "evict/supervisor.h"
@@ -40,10 +41,14 @@ struct job_context {
 
 static void identify_job(struct job_context *job)
 {
-	const struct evict_options *options = job->options;
+	struct evict_options *options = job->options;
 	struct scheduler *scheduler = &job->scheduler;
 
 	scheduler_read(scheduler);
+	if (scheduler->kind == SCHEDULER_PBS) {
+		scheduler_expect_pbs_signals(options);
+		scheduler_ask_pbs(scheduler, options);
+	}
 	memcpy(job->scheduler_job, scheduler->job, sizeof(job->scheduler_job));
 	if (options->job)
 		scheduler_safe_name(scheduler->job, sizeof(scheduler->job), options->job);
@@ -137,6 +142,9 @@ static int prepare_environment(const struct job_context *job)
 {
 	if (setenv("TIDYNODE_RESTART_COUNT", TEXT("%d", job->attempts.restarts), !job->has_parent) <
 	    0)
+		return -errno;
+	if (job->scheduler.rank != NOT_GIVEN &&
+	    setenv("TIDYNODE_RANK", TEXT("%d", job->scheduler.rank), 1) < 0)
 		return -errno;
 	return parent_supervisor_announce(job->scheduler_job, job->options->signal,
 					  job->gang.folder);
@@ -296,7 +304,7 @@ static int report_outcome(struct job_context *job, const struct supervisor_outco
 }
 
 /* Returns the wait status to exit with. */
-static int run_command(struct evict_options *options)
+static int run_command(struct evict_options *options, struct child *relay)
 {
 	struct job_context job = { .options = options };
 	struct supervisor_config config = { .options = options };
@@ -324,6 +332,8 @@ static int run_command(struct evict_options *options)
 	attempts_read(&job.attempts, options, &job.scheduler, options->command);
 	config.restarts = job.attempts.restarts;
 	int rc = prepare_environment(&job);
+	if (rc == 0 && strcmp(job.scheduler.step, PBSDSH_STEP) == 0 && !job.has_parent)
+		rc = relay_start(relay);
 	if (rc == 0)
 		rc = mpi_daemons_supervise(options, &job.scheduler, config.timing.limit_timeout_ms);
 	if (rc == 0)
@@ -356,5 +366,9 @@ int main(int argc, char *argv[])
 		return gangs_evict(options.request_dir, options.job);
 	if (options.rehearse_ms != NOT_GIVEN)
 		return rehearse(&options);
-	command_exit_like(run_command(&options));
+
+	struct child relay = { 0 };
+	int wait_status = run_command(&options, &relay);
+	relay_finish(&relay);
+	command_exit_like(wait_status);
 }

@@ -67,7 +67,7 @@ static const struct option_row rows[] = {
 	{ PROGRAM_EVICT, "rehearse", "DURATION",
 	  "run, evict and resume the command here, and\nprint the options to use (default 10s)",
 	  INTO(rehearse_ms, OPTIONAL_DURATION), .max = REHEARSAL_MS },
-	{ PROGRAM_EVICT, "before-limit", "DURATION", "evict this long before the job's end time",
+	{ BOTH, "before-limit", "DURATION", "evict this long before the job's end time",
 	  INTO(before_limit_ms, DURATION) },
 	{ PROGRAM_EVICT, "requeue", NULL, "requeue the job, but never after a cancel",
 	  INTO(requeue, FLAG) },
@@ -118,7 +118,6 @@ static const struct option_row rows[] = {
 
 	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET),
 	  .heading = "Signals, times and reruns" },
-	{ PROGRAM_MPIRUN, "before-limit", "DURATION", NULL, INTO(before_limit_ms, DURATION) },
 	{ ALL, "target", "auto|child|group", "who gets the checkpoint signal (default auto)",
 	  INTO(target, CHOICE) },
 	{ BOTH, "shield-term", NULL, "keep SIGTERM off the application", INTO(shield_term, FLAG) },
@@ -131,7 +130,8 @@ static const struct option_row rows[] = {
 	  INTO(time_allowed_ms, DURATION) },
 	{ PROGRAM_EVICT, "evicted-exit", "CODE", "exit code after an eviction (default 85)",
 	  INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
-	{ PROGRAM_MPIRUN, "evicted-exit", "CODE", "exit code after an eviction (default 143)",
+	{ PROGRAM_MPIRUN, "evicted-exit", "CODE",
+	  "exit code after an eviction (default 143,\nand 85 under PBS)",
 	  INTO(evicted_exit, NUMBER), .max = EXIT_CODE_MAX },
 	{ BOTH, "max-restarts", "N",
 	  "fail after N attempts in a row with no new\ncheckpoint (default 5; 0 for no limit)",
@@ -177,8 +177,8 @@ static const char *const usage[] = {
 			  "Run COMMAND, and turn an eviction into one checkpoint and a rerun.\n",
 	[PROGRAM_MPIRUN] =
 		"Usage: tidynode-mpirun [OPTION]... EXECUTABLE [-- ARGUMENT...]\n"
-		"Run an MPI program over the slots of an HTCondor job in the parallel universe, and\n"
-		"turn an eviction into one checkpoint. CONDOR_MPI_PATH names the MPI installation.\n",
+		"Run an MPI program over the slots of an HTCondor or PBS job, and turn an eviction\n"
+		"into one checkpoint. CONDOR_MPI_PATH names the MPI installation.\n",
 };
 
 struct evict_options evict_options_default(enum evict_program program)
@@ -189,7 +189,7 @@ struct evict_options evict_options_default(enum evict_program program)
 		.checkpoint_timeout_ms = NOT_GIVEN,
 		.time_allowed_ms = NOT_GIVEN,
 		.before_limit_ms = NOT_GIVEN,
-		.evicted_exit = program == PROGRAM_MPIRUN ? EXIT_MPIRUN_EVICTED : 85,
+		.evicted_exit = program == PROGRAM_MPIRUN ? EXIT_MPIRUN_EVICTED : EXIT_EVICTED,
 		.max_restarts = 5,
 		.lock_dir = program == PROGRAM_MPIRUN ? "." : NULL,
 		.heartbeat_timeout_ms = 60 * 1000,

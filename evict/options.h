@@ -64,6 +64,7 @@ struct evict_options {
 	bool described; /* a description has been merged in */
 	bool shield_term;
 	bool all_signalled;
+	bool under_pbs; /* then that is always so, and the sender is not the parent */
 	bool help;
 	bool version;
 	uint64_t given; /* a bit for each row of the table */

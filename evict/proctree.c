@@ -207,6 +207,21 @@ int proctree_adopt_orphans(void)
  * reused. Their own children become ours by the next round. It also means that no script sees its
  * child die and goes on to its next line.
  */
+void proctree_spare_children(pid_t spared[static SPARED_MAX])
+{
+	auto_proctree struct proctree tree = { 0 };
+	siginfo_t info;
+	size_t count = 0;
+
+	while (spared[count] != 0)
+		count++;
+	if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+		(void)proctree_read(&tree, getpid(), spared);
+	for (size_t i = 0; i < tree.count && count < SPARED_MAX - 1; i++)
+		if (tree.nodes[i].parent < 0)
+			spared[count++] = tree.nodes[i].status.pid;
+}
+
 size_t proctree_kill(const pid_t *spared, struct deadline deadline)
 {
 	auto_proctree struct proctree tree = { 0 };

@@ -5,6 +5,10 @@
 #include "sys/deadline.h"
 #include "sys/proc.h"
 
+enum {
+	SPARED_MAX = 16
+};
+
 struct proctree_node {
 	struct proc_status status;
 	int parent; /* an index, lower than its own; -1 for a child of the root */
@@ -30,6 +34,9 @@ void proctree_free(struct proctree *tree);
 
 /* Make orphans among the caller's descendants its children, so that a daemon stays in the tree. */
 int proctree_adopt_orphans(void);
+
+/* Add the caller's children to SPARED, whose unused part is zeroed. */
+void proctree_spare_children(pid_t spared[static SPARED_MAX]);
 
 /* Kill and reap the caller's descendants but SPARED. Returns how many outlived DEADLINE. */
 size_t proctree_kill(const pid_t *spared, struct deadline deadline);

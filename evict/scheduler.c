@@ -7,10 +7,12 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "evict/classad.h"
 #include "evict/eviction.h"
+#include "evict/pbs_job.h"
 #include "evict/proctree.h"
 #include "slurm/conf.h"
 #include "sys/file.h"
@@ -245,6 +247,23 @@ static void read_htcondor(struct scheduler *scheduler)
 	scheduler->in_a_sandbox = is_working_folder(variable("_CONDOR_SCRATCH_DIR"));
 }
 
+static void read_pbs(struct scheduler *scheduler)
+{
+	auto_strings struct strings hosts = { 0 };
+	char path[PATH_MAX];
+	size_t bad_line;
+
+	scheduler->kind = SCHEDULER_PBS;
+	name_job(scheduler, "pbs", variable("PBS_JOBID"));
+	(void)text_copy(scheduler->step, sizeof(scheduler->step),
+			pbs_is_task() ? PBSDSH_STEP : BATCH_STEP);
+	scheduler->kill_wait_ms = PBS_KILL_DELAY_MS;
+	if (!pbs_is_task() || pbs_nodes_load(&hosts, pbs_own_node_file(path), &bad_line) < 0)
+		return;
+	scheduler->rank = pbs_task_rank(&hosts);
+	scheduler->size = scheduler->rank == NOT_GIVEN ? NOT_GIVEN : (int)hosts.count;
+}
+
 static bool read_rank(struct scheduler *scheduler, const char *rank, const char *size)
 {
 	if (number_in(rank, INT_MAX) == NOT_GIVEN || number_in(size, INT_MAX) == NOT_GIVEN)
@@ -307,15 +326,12 @@ void scheduler_read(struct scheduler *scheduler)
 					 .start_s = NOT_GIVEN,
 					 .end_s = NOT_GIVEN };
 
-	if (is_htcondor_job(&task)) {
+	if (is_htcondor_job(&task))
 		read_htcondor(scheduler);
-	} else if (variable("SLURM_JOB_ID")) {
+	else if (variable("SLURM_JOB_ID"))
 		read_slurm(scheduler);
-	} else if (variable("PBS_JOBID")) {
-		scheduler->kind = SCHEDULER_PBS;
-		name_job(scheduler, "pbs", variable("PBS_JOBID"));
-		scheduler->kill_wait_ms = PBS_KILL_DELAY_MS;
-	}
+	else if (variable("PBS_JOBID"))
+		read_pbs(scheduler);
 
 	/* The innermost launcher counts: mpirun's ranks inherit the variables of the job too. */
 	if (!read_mpi_rank(scheduler, &task)) {
@@ -325,6 +341,48 @@ void scheduler_read(struct scheduler *scheduler)
 			(void)read_rank(scheduler, "_CONDOR_PROCNO", "_CONDOR_NPROCS");
 	}
 	free(task.environment);
+}
+
+/* PBS writes the node file as it starts the job, on this host's own clock. */
+static void ask_pbs_for_end(struct scheduler *scheduler)
+{
+	int64_t walltime_s = pbs_ask_walltime_s();
+	char path[PATH_MAX];
+	struct stat node_file;
+
+	if (walltime_s < 0 || stat(pbs_own_node_file(path), &node_file) < 0)
+		return;
+	scheduler->start_s = node_file.st_mtime;
+	scheduler->end_s = scheduler->start_s + walltime_s;
+}
+
+void scheduler_ask_pbs(struct scheduler *scheduler, const struct evict_options *options)
+{
+	if (options->before_limit_ms != NOT_GIVEN)
+		ask_pbs_for_end(scheduler);
+	if (options->time_allowed_ms != NOT_GIVEN) {
+		scheduler->kill_wait_ms = options->time_allowed_ms;
+		return;
+	}
+
+	int64_t delay_s = pbs_ask_kill_delay_s();
+	if (delay_s >= 0)
+		scheduler->kill_wait_ms = delay_s * 1000;
+	else if (delay_s != -ENOENT && scheduler->rank <= 0)
+		log_warning("qstat does not tell the queue's kill_delay, so it is taken to be %s; "
+			    "give --time-allowed if it is not",
+			    DURATION_TEXT(scheduler->kill_wait_ms));
+}
+
+void scheduler_expect_pbs_signals(struct evict_options *options)
+{
+	options->under_pbs = options->all_signalled = true;
+}
+
+bool scheduler_signalled_all(const struct evict_options *options, pid_t sender)
+{
+	return options->all_signalled &&
+	       (options->under_pbs ? pbs_is_mom(sender) : sender == getppid());
 }
 
 bool scheduler_supervises_steps(void)
@@ -345,6 +403,11 @@ static int64_t timeout_within(int64_t kill_wait_ms)
 
 static int check_limit(int64_t before_ms, const struct scheduler *scheduler)
 {
+	if (scheduler->end_s == NOT_GIVEN && scheduler->kind == SCHEDULER_PBS) {
+		log_error("--before-limit: the job's end time is not known, as qstat shows no "
+			  "walltime for it; submit it with -l walltime");
+		return -EINVAL;
+	}
 	if (scheduler->end_s == NOT_GIVEN) {
 		log_error(
 			"--before-limit: the job's end time is not known: SLURM_JOB_END_TIME, which "

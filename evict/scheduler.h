@@ -3,10 +3,12 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "evict/options.h"
 
 #define BATCH_STEP "batch"
+#define PBSDSH_STEP "pbsdsh"
 
 /* The plugin sets this to the job's id where it gives every task a supervisor. */
 #define SUPERVISED_JOB_VARIABLE "TIDYNODE_SUPERVISED_JOB"
@@ -44,6 +46,15 @@ struct eviction_timing {
 };
 
 void scheduler_read(struct scheduler *scheduler);
+
+/* In a PBS job, ask the server for the times that OPTIONS leave open and need. */
+void scheduler_ask_pbs(struct scheduler *scheduler, const struct evict_options *options);
+
+/* Have OPTIONS allow for PBS, which sends each signal to every process of the job. */
+void scheduler_expect_pbs_signals(struct evict_options *options);
+
+/* Whether a signal from SENDER has gone to every descendant of this process too. */
+bool scheduler_signalled_all(const struct evict_options *options, pid_t sender);
 
 /* Returns 0, or -EINVAL after logging why --before-limit cannot work. */
 int scheduler_plan_timing(struct eviction_timing *timing, const struct evict_options *options,

@@ -14,7 +14,6 @@
 #include "sys/units.h"
 
 enum {
-	SPARED_MAX = 16,
 	/* Ticks come quickly just after an eviction, and then slow down. */
 	TICK_MIN_MS = 2,
 	TICK_MAX_MS = 100,
@@ -23,6 +22,7 @@ enum {
 	 */
 	STALL_STEP_MAX_MS = 2 * TICK_MAX_MS,
 	CLOCK_SLACK_MS = 5000,
+	BLOCKED_TERM_POLL_MS = 1000,
 	PARENT_TIMEOUT_MS = 3000,
 	/* Killing what is left, and leaving the gang, each get this long, or less past the
 	 * deadline. */
@@ -45,11 +45,13 @@ struct supervisor {
 	int signal_fd;
 	int64_t now_ms;
 	int64_t limit_ms;      /* when --before-limit evicts */
+	int64_t term_poll_ms;  /* when to look for a blocked SIGTERM next */
 	int64_t stalled_ms;    /* how long the gang's folder has not answered in PHASE_LEAVING */
 	int64_t parent_due_ms; /* 0 until the parent is signalled, then when to stop waiting for it
 				*/
 	bool interrupted;      /* the user wants out, whatever the gang is doing */
 	bool failure_logged;
+	bool saw_blocked_term;
 	bool restoring; /* the command is --before-resume, and the real one is yet to start */
 	bool script_went_on;
 };
@@ -194,7 +196,7 @@ static int64_t wait_for_event(struct supervisor *supervisor)
 	int64_t wake_ms = before_ms + MAX(TICK_MIN_MS, MIN(tick_ms, TICK_MAX_MS));
 
 	if (state->phase == PHASE_RUNNING)
-		wake_ms = supervisor->limit_ms;
+		wake_ms = MIN(supervisor->limit_ms, supervisor->term_poll_ms);
 	else if (supervisor_is_evicted(state))
 		wake_ms = MIN(wake_ms, state->deadline_ms);
 	(void)poll(sources, ARRAY_SIZE(sources), deadline_left_ms((struct deadline){ wake_ms }));
@@ -234,9 +236,13 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	enum supervisor_phase phase = supervisor->state.phase;
 	int number = (int)info->ssi_signo;
 	bool from_parent = is_from_parent(supervisor, info);
+	bool sent_to_all =
+		number != SIGCHLD && scheduler_signalled_all(options, (pid_t)info->ssi_pid);
 
 	if (from_parent)
 		supervisor->parent_due_ms = supervisor->now_ms;
+	if (sent_to_all)
+		(void)sigaddset(&supervisor->checkpoint.sent_to_all, number);
 
 	if (from_parent || sigismember(&options->on, number) ||
 	    is_checkpoint_signal(options, number)) {
@@ -249,8 +255,7 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	} else if (supervisor->command.ended || phase == PHASE_HOLDING) {
 		supervisor->interrupted |=
 			number == SIGINT || number == SIGQUIT || number == SIGHUP;
-	} else if (number != SIGCHLD &&
-		   !(options->all_signalled && (pid_t)info->ssi_pid == getppid())) {
+	} else if (number != SIGCHLD && !sent_to_all) {
 		command_forward(&supervisor->command, info);
 	}
 }
@@ -274,6 +279,36 @@ static void handle_gang_view(struct supervisor *supervisor, int64_t waited_ms)
 	}
 }
 
+/*
+ * Under PBS nobody has asked for the shield, so a program that ends its own child with SIGTERM must
+ * not wait for ever. Such a child is killed at the second look: PBS signals children before their
+ * parents, so at the first the signal may still turn out to be an eviction.
+ */
+static void enforce_blocked_term(struct supervisor *supervisor)
+{
+	auto_proctree struct proctree tree = { 0 };
+	bool is_second_look = supervisor->saw_blocked_term;
+
+	if (supervisor->now_ms < supervisor->term_poll_ms)
+		return;
+	supervisor->term_poll_ms = supervisor->now_ms + BLOCKED_TERM_POLL_MS;
+	supervisor->saw_blocked_term = false;
+	if (supervisor_is_evicted(&supervisor->state) ||
+	    sigismember(&supervisor->checkpoint.sent_to_all, SIGTERM))
+		return;
+
+	(void)proctree_read(&tree, getpid(), supervisor->spared);
+	for (size_t i = 0; i < tree.count; i++) {
+		const struct proc_status *status = &tree.nodes[i].status;
+
+		if (!(status->pending >> (SIGTERM - 1) & 1) || proc_is_dead(status))
+			continue;
+		supervisor->saw_blocked_term = !is_second_look;
+		if (is_second_look)
+			(void)kill(status->pid, SIGKILL);
+	}
+}
+
 static void handle_events(struct supervisor *supervisor)
 {
 	int64_t waited_ms = wait_for_event(supervisor);
@@ -282,19 +317,28 @@ static void handle_events(struct supervisor *supervisor)
 	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
 		handle_signal(supervisor, &info);
 	handle_gang_view(supervisor, waited_ms);
+	enforce_blocked_term(supervisor);
 	if (!supervisor_is_evicted(&supervisor->state) &&
 	    supervisor->now_ms >= supervisor->limit_ms)
 		evict(supervisor, eviction_here(EVICTION_LIMIT, NO_RANK));
 }
 
+static enum term_shield choose_shield(const struct evict_options *options)
+{
+	if (options->shield_term || (options->all_signalled && options->signal != SIGTERM))
+		return SHIELD_TERM;
+	/* The application needs the signal, but a script above it must not die of it. */
+	return options->under_pbs ? SHIELD_UNTIL_HANDLED : SHIELD_NONE;
+}
+
 static int run(struct supervisor *supervisor, const char *program, char *const argv[])
 {
-	const struct evict_options *options = &supervisor->app.options;
-	bool shield =
-		options->shield_term || (options->all_signalled && options->signal != SIGTERM);
+	enum term_shield shield = choose_shield(&supervisor->app.options);
 	int rc = command_start(&supervisor->command, program, argv, &supervisor->saved_signals,
-			       shield ? SHIELD_TERM : SHIELD_NONE);
+			       shield);
 
+	if (shield == SHIELD_TERM && supervisor->options->under_pbs)
+		supervisor->term_poll_ms = supervisor->now_ms + BLOCKED_TERM_POLL_MS;
 	supervisor->outcome->start_error = -rc;
 	return supervisor->command.pid != 0 ? 0 : rc;
 }
@@ -378,7 +422,7 @@ static void advance_checkpoint(struct supervisor *supervisor)
 
 	if (state->phase == PHASE_REQUESTING && supervisor->restoring)
 		feed(supervisor, INPUT_COMMAND_ENDED, CHECKPOINT_NONE);
-	if (state->phase == PHASE_REQUESTING && checkpoint_request(checkpoint, &state->eviction)) {
+	if (state->phase == PHASE_REQUESTING && checkpoint_request(checkpoint)) {
 		supervisor->outcome->requested = true;
 		feed(supervisor, INPUT_REQUESTED, CHECKPOINT_NONE);
 	}
@@ -522,17 +566,8 @@ static void finish(struct supervisor *supervisor)
  */
 static void spare_existing_children(struct supervisor *supervisor)
 {
-	auto_proctree struct proctree tree = { 0 };
-	siginfo_t info;
-	size_t count = 0;
-
-	if (supervisor->gang.io_helper != 0)
-		supervisor->spared[count++] = supervisor->gang.io_helper;
-	if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-		(void)proctree_read(&tree, getpid(), supervisor->spared);
-	for (size_t i = 0; i < tree.count && count < SPARED_MAX - 1; i++)
-		if (tree.nodes[i].parent < 0)
-			supervisor->spared[count++] = tree.nodes[i].status.pid;
+	supervisor->spared[0] = supervisor->gang.io_helper;
+	proctree_spare_children(supervisor->spared);
 }
 
 static int start(struct supervisor *supervisor)
@@ -581,6 +616,7 @@ int supervise(const struct supervisor_config *config, struct supervisor_outcome 
 				.in_gang = config->gang != NULL },
 		.gang = { .fd = -1, .view.alone = true },
 		.now_ms = monotonic_ms(),
+		.term_poll_ms = INT64_MAX,
 		.limit_ms = deadline_in(limit_in_ms == NOT_GIVEN ? INT64_MAX : limit_in_ms).at_ms,
 	};
 	auto_close int signal_fd = command_take_signals(&supervisor.saved_signals);

@@ -31,8 +31,10 @@ static int read_slot_number(struct scheduler *scheduler)
 			"this job is not in the parallel universe: put \"universe = parallel\" and "
 			"\"machine_count = N\" in the submit file");
 	else
-		log_error("not started by HTCondor (no valid _CONDOR_PROCNO and _CONDOR_NPROCS): "
-			  "submit this command with \"universe = parallel\", or use plain mpirun");
+		log_error(
+			"not started by HTCondor (no valid _CONDOR_PROCNO and _CONDOR_NPROCS): "
+			"submit this command with \"universe = parallel\", run it in a PBS job, or "
+			"use plain mpirun");
 	return -EINVAL;
 }
 
@@ -71,7 +73,6 @@ int htcondor_find_slots(struct allocation *allocation, const struct evict_option
 	struct scheduler *scheduler = &allocation->scheduler;
 	const char *spool = getenv("_CONDOR_REMOTE_SPOOL_DIR");
 
-	scheduler_read(scheduler);
 	if (read_slot_number(scheduler) < 0 || check_folder(scheduler) < 0)
 		return -EINVAL;
 	if (options->before_limit_ms != NOT_GIVEN) {

@@ -135,6 +135,41 @@ static int64_t plan_checkpoint_timeout_ms(const struct slot *slot)
 	return timing.timeout_ms > 1000 ? timing.timeout_ms / 1000 * 1000 : timing.timeout_ms;
 }
 
+static bool is_under_pbs(const struct slot *slot)
+{
+	return slot->allocation.scheduler.kind == SCHEDULER_PBS;
+}
+
+static int find_slots(struct slot *slot)
+{
+	scheduler_read(&slot->allocation.scheduler);
+	return is_under_pbs(slot) ? pbs_find_slots(&slot->allocation, &slot->options)
+				  : htcondor_find_slots(&slot->allocation, &slot->options);
+}
+
+static void announce(const struct slot *slot)
+{
+	if (is_under_pbs(slot))
+		pbs_announce(&slot->allocation, slot->checkpoint_timeout_ms);
+	else
+		htcondor_announce(&slot->allocation, &slot->options, slot->checkpoint_timeout_ms);
+}
+
+/* --before-limit is an alarm, whose signal evicts. */
+static int set_limit_alarm(struct slot *slot)
+{
+	struct eviction_timing timing;
+
+	if (scheduler_plan_timing(&timing, &slot->options, &slot->allocation.scheduler) < 0)
+		return -EINVAL;
+	if (timing.limit_in_ms == NOT_GIVEN)
+		return 0;
+	(void)sigaddset(&slot->options.on, SIGALRM);
+	(void)slot_block_signals(&slot->options);
+	(void)alarm((unsigned int)MAX(timing.limit_in_ms / 1000, 1));
+	return 0;
+}
+
 /* Returns 0, and then remove_files() is due; or an exit code, after logging what is wrong. */
 static int prepare_slot(struct slot *slot)
 {
@@ -143,7 +178,7 @@ static int prepare_slot(struct slot *slot)
 	slot->stdout_fd = STDOUT_FILENO;
 	slot->relay =
 		(struct stderr_relay){ .from_fd = -1, .to_fd = STDERR_FILENO, .aborting_rank = -1 };
-	if (htcondor_find_slots(&slot->allocation, options) < 0)
+	if (find_slots(slot) < 0 || set_limit_alarm(slot) < 0)
 		return EXIT_CANNOT_RUN;
 	slot->checkpoint_timeout_ms = plan_checkpoint_timeout_ms(slot);
 
@@ -162,7 +197,7 @@ static int prepare_slot(struct slot *slot)
 	if (code == 0)
 		code = prepare_folders(slot);
 	if (code == 0 && first_slot) {
-		htcondor_announce(&slot->allocation, options, slot->checkpoint_timeout_ms);
+		announce(slot);
 		copy_executable(&slot->executable);
 	}
 	return code;
@@ -231,12 +266,28 @@ static int report_exit(struct slot *slot)
 		       : code;
 }
 
+/* Add to TEXT the hosts of SLOTS, a list such as "2, 5", where they are known. */
+static void append_hosts(char text[static TEXT_MAX], const struct strings *hosts, const char *slots)
+{
+	const char *previous = NULL;
+	int64_t number;
+
+	for (char *rest = TEXT("%s", slots); rest;) {
+		if (number_parse(strsep(&rest, ","), 0, (int64_t)hosts->count - 1, &number) < 0 ||
+		    strcmp(hosts->items[number], previous ?: "") == 0)
+			continue;
+		(void)text_append(text, TEXT_MAX, previous ? ", %s" : " on %s",
+				  hosts->items[number]);
+		previous = hosts->items[number];
+	}
+}
+
 static int report_no_start(const struct slot *slot)
 {
 	const struct gang_view *view = &slot->gang.view;
 	const struct eviction *absent = slot_find_loss(view);
 	const char *folder = ESCAPED(slot->gang_config.folder);
-	char missing[sizeof(view->missing)];
+	char missing[TEXT_MAX];
 
 	if (!absent) {
 		log_error(
@@ -245,11 +296,12 @@ static int report_no_start(const struct slot *slot)
 			folder);
 		return EXIT_CANNOT_RUN;
 	}
-	(void)text_format(missing, sizeof(missing), "%d", absent->rank);
+	const char *slots = *view->missing ? view->missing : TEXT("%d", absent->rank);
+	(void)text_copy(missing, sizeof(missing), slots);
+	append_hosts(missing, &slot->allocation.hosts, slots);
 	log_error("slot %s did not report within %s: see its error file, and check that all hosts "
 		  "share the folder %s",
-		  *view->missing ? view->missing : missing,
-		  DURATION_TEXT(slot->options.start_timeout_ms), folder);
+		  missing, DURATION_TEXT(slot->options.start_timeout_ms), folder);
 	return EXIT_CANNOT_RUN;
 }
 
@@ -266,6 +318,8 @@ static void describe_eviction(char text[static EVICTION_TEXT_MAX], const struct 
 				  loss->rank * slot->options.ranks_per_slot);
 	else if (cause->reason == EVICTION_NONE)
 		(void)text_copy(text, EVICTION_TEXT_MAX, "another slot was evicted");
+	else if (cause->signal == SIGALRM && slot->options.before_limit_ms != NOT_GIVEN)
+		(void)text_copy(text, EVICTION_TEXT_MAX, "evicted by the coming time limit");
 	else if (cause->reason == EVICTION_SIGNAL)
 		(void)text_format(text, EVICTION_TEXT_MAX, "evicted by %s to slot %d (%s)",
 				  SIGNAL_TEXT(cause->signal), cause->rank, cause->host);
@@ -320,6 +374,10 @@ static int report_eviction(struct slot *slot)
  */
 static int report_ending(struct slot *slot)
 {
+	/* Under PBS the slots share one error file, and slot 0 was there before the others. */
+	if (slot->state.ending == ENDING_NOT_STARTED && is_under_pbs(slot) &&
+	    !slot->state.first_slot)
+		return EXIT_CANNOT_RUN;
 	if (slot->state.ending == ENDING_NOT_STARTED)
 		return report_no_start(slot);
 	if (slot->state.ending != ENDING_EXITED)
@@ -351,14 +409,18 @@ static void keep_logs(struct slot *slot)
 		log_warning("cannot keep all the logs: %s", strerror(-rc));
 }
 
-static int run_wrapper(struct slot *slot)
+static int run_wrapper(struct slot *slot, int argc, char **argv)
 {
 	(void)slot_block_signals(&slot->options);
 	int code = prepare_slot(slot);
 	if (code != 0)
 		return code;
 
-	int rc = slot_run(slot);
+	int rc = 0;
+	if (is_under_pbs(slot) && slot->allocation.scheduler.rank == 0)
+		rc = pbs_start_slots(&slot->allocation, slot->gang_config.folder, argc, argv);
+	if (rc == 0)
+		rc = slot_run(slot);
 	if (rc < 0)
 		log_error("cannot join the other slots: %s", strerror(-rc));
 	code = rc < 0 ? EXIT_CANNOT_RUN : report_ending(slot);
@@ -380,7 +442,9 @@ static int wrapper_main(int argc, char **argv)
 	if (evict_options_parse(&slot.options, PROGRAM_MPIRUN, argc, argv) < 0)
 		code = EXIT_CANNOT_RUN;
 	else if (!evict_options_print_info(&slot.options, PROGRAM_MPIRUN))
-		code = app_options_are_valid(&slot.options) ? run_wrapper(&slot) : EXIT_CANNOT_RUN;
+		code = app_options_are_valid(&slot.options) ? run_wrapper(&slot, argc, argv)
+							    : EXIT_CANNOT_RUN;
+	strings_free(&slot.allocation.hosts);
 	evict_options_free(&slot.options);
 	return code;
 }
@@ -392,5 +456,7 @@ int main(int argc, char **argv)
 		return agent_main(argc, argv);
 	if (strcmp(program_invocation_short_name, RANK_NAME) == 0)
 		return rank_main();
+	if (argc > 2 && strcmp(argv[1], PBS_TASK_OPTION) == 0)
+		return pbs_task_main(argv);
 	return wrapper_main(argc, argv);
 }

@@ -126,6 +126,7 @@ int proc_status_parse(const char *text, struct proc_status *status)
 		.blocked = status_number(state, "\nSigBlk:", 16),
 		.ignored = status_number(state, "\nSigIgn:", 16),
 		.caught = status_number(state, "\nSigCgt:", 16),
+		.pending = status_number(state, "\nShdPnd:", 16),
 	};
 	parse_name(name, status->name);
 	return 0;

@@ -24,6 +24,7 @@ struct proc_status {
 	uint64_t blocked; /* signal N is bit N - 1 */
 	uint64_t ignored;
 	uint64_t caught;
+	uint64_t pending; /* for the process as a whole */
 };
 
 struct proc_stat {
