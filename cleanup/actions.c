@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cleanup/destroy.h"
+#include "cleanup/storage.h"
 #include "slurm/hostlist.h"
 #include "state/ledger.h"
 #include "state/lock.h"
@@ -110,7 +111,12 @@ static int execute(const struct run *run, const struct config_action *action,
 
 	if (deadline_passed(deadline))
 		return -ETIMEDOUT;
-	return make_environment(&environment, run, action, owed)
+
+	/* It would find nothing to copy, and the folders would go once the disk is back. */
+	int rc = owed->before && action->before == CONFIG_SCOPE_CLEANUP
+			 ? storage_check_job_mounted(run->config, &owed->job, deadline)
+			 : 0;
+	return rc ?: make_environment(&environment, run, action, owed)
 		       ?: destroy_run_action(run->mode, action->run.items, environment.items,
 					     deadline, output, TEXT_MAX);
 }
@@ -134,6 +140,9 @@ static void describe_failure(const struct config_action *action, const struct ow
 	if (status == -ETIMEDOUT)
 		(void)text_append(text, TEXT_MAX, "timed out after %s",
 				  DURATION_TEXT(action->timeout_ms));
+	else if (status == -ENOMEDIUM)
+		(void)text_append(text, TEXT_MAX,
+				  "could not run: a disk of the job is not mounted");
 	else if (status < 0)
 		(void)text_append(text, TEXT_MAX, "could not run: %s", strerror(-status));
 	else if (WIFSIGNALED(status))

@@ -55,8 +55,7 @@ static int name_folder(const struct run *run, const struct config_scratch *confi
 	}
 	(void)text_copy(scratch->title, sizeof(scratch->title), config->head.title ?: "");
 	scratch->life = life_of(run, config);
-	scratch->must_be_local =
-		scratch->life == SCRATCH_OF_USER && !config_pattern_has(config->path, 'n');
+	scratch->must_be_local = storage_must_be_local(config);
 	scratch->limit = storage_plan_limit(&config->storage, scratch->path,
 					    scratch_is_users(scratch) ? 0 : job->generation);
 	return 0;
@@ -122,13 +121,23 @@ static struct job_dir dir_of(const struct run *run, const struct job *job,
 				 .own_parents = count_own_parents(run, job, scratch->path) };
 }
 
+/*
+ * This comes before both making and removing. On a disk that is not mounted a folder would seem to
+ * be gone, and one that could not be removed is not made either.
+ */
+static int check_place(const struct run *run, const struct scratch *scratch)
+{
+	int rc = storage_check_mounted(run->config, scratch->path);
+
+	return rc == 0 && !rules_scratch_may_go(scratch, storage_is_local(scratch->path)) ? -EREMOTE
+											  : rc;
+}
+
 static int make_folder(const struct run *run, const struct job *job, const struct scratch *scratch)
 {
 	struct job_dir dir = dir_of(run, job, scratch);
 
-	int rc = storage_check_mounted(run->config, scratch->path);
-	if (rc == 0 && !rules_scratch_may_go(scratch, storage_is_local(scratch->path)))
-		rc = -EREMOTE;
+	int rc = check_place(run, scratch);
 	if (rc == 0 && scratch_is_users(scratch))
 		rc = scratch_remember(job->uid, scratch);
 	if (rc < 0)
@@ -218,13 +227,12 @@ static int busy_if_in_use(const struct sweep_tally *tally, int rc)
 	return in_use ? -EBUSY : rc;
 }
 
-/* A folder on a disk that is not mounted would seem to be gone. */
 static int remove_folder(const struct run *run, struct sweep *sweep, const struct job *job,
 			 const struct scratch *scratch)
 {
 	struct job_dir dir = dir_of(run, job, scratch);
 
-	int rc = storage_check_mounted(run->config, scratch->path);
+	int rc = check_place(run, scratch);
 	/* Somebody who watches a dry run wants to see each file, not one folder. */
 	if (rc == 0)
 		rc = sweep->observer ? job_dir_remove(sweep, &dir) : discard(run, sweep, &dir);
@@ -264,7 +272,7 @@ static int remove_remembered(const struct run *run, struct sweep *sweep, const s
 	for (size_t i = 0; rc == 0 && i < held->count; i++)
 		if (config_path_within(held->items[i], scratch.path))
 			rc = -EBUSY;
-	if (rc == 0 && rules_scratch_may_go(&scratch, storage_is_local(scratch.path)))
+	if (rc == 0)
 		rc = busy_if_in_use(sweep->tally, remove_folder(run, sweep, owner, &scratch));
 	/* The user's next Prolog records the folder again. */
 	if (record_is_damaged(rc))

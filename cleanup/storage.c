@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 
 #include "slurm/controller.h"
+#include "sys/child.h"
 #include "sys/quota.h"
 #include "sys/safe_dir.h"
 #include "sys/scope.h"
@@ -78,6 +79,39 @@ int storage_check_mounted(const struct config *config, const char *path)
 	return rc == -ENOENT || (rc == 0 && !mount_is_at(dir.fd, "..")) ? -ENOMEDIUM : rc;
 }
 
+static int check_job_mounted(const struct config *config, const struct job *job)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < SCRATCH_MAX; i++)
+		rc = storage_check_mounted(config, job->scratch[i].path);
+	for (size_t i = 0; rc == 0 && i < job->setup.folders.count; i++)
+		rc = storage_check_mounted(config, setup_location(&job->setup, i));
+	return rc;
+}
+
+int storage_check_job_mounted(const struct config *config, const struct job *job,
+			      struct deadline deadline)
+{
+	struct child child;
+
+	pid_t pid = child_fork(&child);
+	if (pid < 0)
+		return pid;
+	if (pid == 0)
+		child_exit(check_job_mounted(config, job));
+
+	int rc = child_wait(&child, deadline);
+	(void)child_kill(&child);
+	return rc;
+}
+
+bool storage_must_be_local(const struct config_scratch *scratch)
+{
+	return scratch->per == CONFIG_SCOPE_USER && scratch->remove &&
+	       !config_pattern_has(scratch->path, 'n');
+}
+
 /* Open the folder above PATH or, if that is missing or a user's mount, the last one on the way. */
 static int open_above(struct safe_dir *dir, const char *path)
 {
@@ -123,6 +157,17 @@ static int mount_tmpfs(int fd, int64_t bytes)
 	return mount(TMPFS_SOURCE, TEXT("/proc/self/fd/%d", fd), "tmpfs", flags, options) < 0
 		       ? -errno
 		       : 0;
+}
+
+int storage_check_limit(const char *path, const struct size_limit *limit)
+{
+	auto_safe_dir struct safe_dir dir = SAFE_DIR_NONE;
+	struct mount_info mount;
+	if (!limit->project)
+		return 0;
+
+	int rc = open_above(&dir, path) ?: mount_describe(dir.fd, &mount);
+	return rc != 0 || strcmp(mount.type, "tmpfs") == 0 ? rc : quota_check(dir.fd);
 }
 
 int storage_apply_limit(int fd, const struct size_limit *limit)

@@ -17,8 +17,18 @@ void storage_follow_tmp(struct run *run, struct job *job);
 /* Fails with -ENOMEDIUM if the configuration has a mount_point above PATH that is not mounted. */
 int storage_check_mounted(const struct config *config, const char *path);
 
+/* The same for all of JOB's folders, in a child of its own that has until DEADLINE. */
+int storage_check_job_mounted(const struct config *config, const struct job *job,
+			      struct deadline deadline);
+
+/* Whether SCRATCH is a user's folder that is to go, and has the same path on other nodes. */
+bool storage_must_be_local(const struct config_scratch *scratch);
+
 /* Whether the folder PATH is, or would be made, on a file system that no other node can have. */
 bool storage_is_local(const char *path);
+
+/* Fails with -EOPNOTSUPP if LIMIT could not be put on a folder at PATH. Changes nothing. */
+int storage_check_limit(const char *path, const struct size_limit *limit);
 
 /* Put LIMIT on the open folder FD. A tmpfs gets the owner and mode of the folder that it covers. */
 int storage_apply_limit(int fd, const struct size_limit *limit);

@@ -20,6 +20,8 @@
 struct prolog {
 	struct run *run;
 	struct job *job;
+	bool has_folders; /* this Prolog has made them, or an earlier one for the same run may have
+			   */
 	char why[TEXT_MAX]; /* stays "" if an action has failed, since that is a fault of its own */
 };
 
@@ -45,6 +47,7 @@ static bool record_job(struct prolog *prolog)
 
 	if (ledger_find_live(job->id, &recorded) == 0 && is_same_run(&recorded, job)) {
 		*job = recorded;
+		prolog->has_folders = true;
 	} else {
 		name_rc = job_files_name_scratch(prolog->run, job);
 		private_plan(prolog->run, job);
@@ -240,10 +243,26 @@ static bool set_up(struct prolog *prolog)
 		storage_follow_tmp(run, job);
 
 	struct owed owed = { .kind = OWED_JOB, .job = *job };
-	return succeeded(prolog, run_store_owed(run, &owed, ""), "write to " STATE_LASTING) &&
-	       enter_scope(prolog, CONFIG_SCOPE_IDLE) && enter_scope(prolog, CONFIG_SCOPE_USER) &&
-	       job_files_make_scratch(run, job, CONFIG_SCOPE_JOB, prolog->why) &&
-	       private_make(run, job, prolog->why) && run_actions(prolog, CONFIG_SCOPE_JOB);
+	if (!succeeded(prolog, run_store_owed(run, &owed, ""), "write to " STATE_LASTING) ||
+	    !enter_scope(prolog, CONFIG_SCOPE_IDLE) || !enter_scope(prolog, CONFIG_SCOPE_USER) ||
+	    !job_files_make_scratch(run, job, CONFIG_SCOPE_JOB, prolog->why) ||
+	    !private_make(run, job, prolog->why))
+		return false;
+	prolog->has_folders = true;
+	return run_actions(prolog, CONFIG_SCOPE_JOB);
+}
+
+/* Without the folders such an action might never work, and would keep the node drained. */
+static void skip_actions_before_cleanup(struct run *run, struct job *job)
+{
+	struct owed owed = { .kind = OWED_JOB, .job = *job };
+
+	job->steps_left &= ~(unsigned int)STEP_BEFORE_CLEANUP;
+	(void)ledger_put(job);
+	if (owed_reload(&owed) == 0) {
+		owed.job.steps_left = job->steps_left;
+		(void)run_store_owed(run, &owed, "");
+	}
 }
 
 static bool set_up_under_lock(struct prolog *prolog)
@@ -299,4 +318,6 @@ void prolog_run(struct run *run, struct job *job)
 	} else if (prolog.why[0]) {
 		retry_note_setup(run, job, prolog.why);
 	}
+	if (recorded && !prolog.has_folders && actions_exist(run->config, CONFIG_SCOPE_CLEANUP))
+		skip_actions_before_cleanup(run, job);
 }

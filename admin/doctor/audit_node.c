@@ -4,6 +4,7 @@
 #include <mntent.h>
 #include <string.h>
 
+#include "admin/doctor/audit_folders.h"
 #include "admin/warnings.h"
 #include "sys/scope.h"
 #include "sys/units.h"
@@ -192,5 +193,6 @@ void audit_node_software(struct audit *audit)
 {
 	check_kerberos(audit);
 	check_sweeps(audit);
+	audit_folders(audit);
 	check_logind(audit);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/dqblk_xfs.h>
 #include <linux/fs.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/quota.h>
@@ -27,6 +26,13 @@ static int check_enforcement(const struct mount_info *mount)
 	if (rc < 0 && rc != -ENOSYS && rc != -EINVAL)
 		return rc;
 	return state.qs_flags & FS_QUOTA_PDQ_ENFD ? 0 : -EOPNOTSUPP;
+}
+
+int quota_check(int fd)
+{
+	struct mount_info mount;
+
+	return mount_describe(fd, &mount) ?: check_enforcement(&mount);
 }
 
 int quota_set_limit(int fd, uint32_t project, int64_t bytes)

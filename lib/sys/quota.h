@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+/* Returns 0 if they are in force on the file system of FD. */
+int quota_check(int fd);
+
 /* Limit PROJECT to BYTES on the file system of FD. With 0 it has no limit. */
 int quota_set_limit(int fd, uint32_t project, int64_t bytes);
 

@@ -193,7 +193,10 @@ nothing_is_owed() {
 	on n1 mkdir -p /nvme
 	for section in "scratch { path = '/nvme/%j'" "scratch 'own' { path = '/nvme/%u'  per = user" \
 		"private '/tmp' { location = '/nvme/jobs'"; do
-		configure_nodes "$section  mount_point = '/nvme' }" 'drain { max_resumes = 9 }'
+		configure_nodes "$section  mount_point = '/nvme' }" 'drain { max_resumes = 9 }' \
+			"action 'needs-folders' { before = cleanup  run = {'/bin/false'} }"
+		run on n1 tidynode doctor
+		assert_output --partial '/nvme is not mounted'
 
 		run ! prolog 9001
 		epilog 9001
@@ -224,6 +227,23 @@ nothing_is_owed() {
 	on n1 umount /nvme
 }
 
+@test "so does an action before cleanup, which would find nothing to copy" {
+	on n1 sh -ec 'mkdir -p /disk /nvme; mount --bind /disk /nvme'
+	configure_nodes "scratch { path = '/nvme/%j'  mount_point = '/nvme' }" 'drain { max_resumes = 9 }' \
+		"action 'copy' { before = cleanup  run = {'/bin/sh', '-c', 'cp \$TIDYNODE_SCRATCH/* /root; true'} }"
+	prolog 9001
+	as alice n1 touch /nvme/9001/result
+	on n1 umount /nvme
+
+	run ! epilog 9001
+	assert_regex "$(node_reason n1)" 'a disk of the job is not mounted'
+
+	on n1 mount --bind /disk /nvme
+	wait_until nothing_is_owed
+	assert exists n1 /root/result
+	wait_until on n1 umount /nvme
+}
+
 @test "an action before cleanup sees the folders, which stay until it has worked" {
 	put n1 /root/copy-out 755 <<-'EOF'
 		#!/bin/sh
@@ -231,7 +251,7 @@ nothing_is_owed() {
 		cat "$TIDYNODE_SCRATCH/a" "$TIDYNODE_SCRATCH_IN_TMP/b" "$TIDYNODE_PRIVATE_VAR_TMP/c" >/root/out/all
 	EOF
 	configure_nodes "scratch 'in-tmp' { path = '/tmp/job_%j'  variables = {OTHER} }" \
-		"action 'copy' { before = cleanup  run = {'/root/copy-out'} }" \
+		"action 'copy' { before = cleanup  run = {'/root/copy-out'} }" 'drain { max_resumes = 9 }' \
 		"action 'after' { after = job  run = {'/bin/sh', '-c', 'echo once >>/root/after'} }"
 
 	job=$(run_job alice n1 'echo 1 >"$SCRATCH/a"; echo 2 >"$OTHER/b"; echo 3 >/var/tmp/c')
