@@ -7,6 +7,7 @@
 #include "admin/repair.h"
 #include "admin/table.h"
 #include "check/health.h"
+#include "check/idle.h"
 #include "epilog/records.h"
 #include "epilog/retry.h"
 #include "state/lock.h"
@@ -54,7 +55,8 @@ static char *describe_drain(const struct findings *found, char *line, size_t siz
 
 static int print_checks(const struct health_report *report)
 {
-	static const enum colour colours[] = { [HEALTH_PASSED] = COLOUR_GOOD,
+	static const enum colour colours[] = { [HEALTH_DEFERRED] = COLOUR_NONE,
+					       [HEALTH_PASSED] = COLOUR_GOOD,
 					       [HEALTH_WARNING] = COLOUR_WARNING,
 					       [HEALTH_FAULT] = COLOUR_BAD,
 					       [HEALTH_SKIPPED] = COLOUR_WARNING };
@@ -116,7 +118,8 @@ static int print_json(const struct findings *found)
 	return output_json(json_pack("{sb sb si si so so so}", "healthy", is_healthy(found),
 				     "dry_run", !run_may_destroy(found->run), "lost_jobs",
 				     (int)found->lost_jobs, "settled", (int)found->cleanups_done,
-				     "checks", health_report_to_json(&found->report, HEALTH_PASSED),
+				     "checks",
+				     health_report_to_json(&found->report, HEALTH_DEFERRED),
 				     "faults", faults_to_json(&found->report.standing), "drain",
 				     event_drain_to_json(&found->run->event.drain)));
 }
@@ -194,6 +197,8 @@ static enum command_exit check(struct run *run, enum trial trial, struct deadlin
 	catch_up(&found, trial);
 	run_checks(&found, trial);
 	tell_slurm(&found, end);
+	if (trial == FOR_REAL)
+		idle_checks_start(run);
 	for (size_t i = 0; i < event->problem_count; i++)
 		(void)fprintf(stderr, "%s: %s\n", program_invocation_short_name,
 			      event->problems[i]);

@@ -222,7 +222,9 @@ static void check_waits(struct warning_search *search)
 	for (size_t i = 0; i < config->action_count; i++)
 		check_timeout(search, &config->actions[i].head, &config->actions[i].timeout_ms);
 	for (size_t i = 0; i < config->check_count; i++)
-		check_timeout(search, &config->checks[i].head, &config->checks[i].timeout_ms);
+		if (config->checks[i].when != CONFIG_WHEN_IDLE)
+			check_timeout(search, &config->checks[i].head,
+				      &config->checks[i].timeout_ms);
 }
 
 /* Sections. */

@@ -3,19 +3,19 @@
 #include <errno.h>
 #include <string.h>
 
+#include "check/history.h"
 #include "check/repair.h"
 #include "check/runner.h"
+#include "check/watch.h"
+#include "cleanup/job_kind.h"
 #include "slurm/hostlist.h"
-#include "state/state.h"
 #include "state/variables.h"
 #include "sys/child.h"
 #include "sys/scope.h"
-
-#define STREAKS STATE_RUNTIME "/streaks"
+#include "sys/units.h"
 
 enum {
 	EVERY_MOMENT = CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG | CONFIG_WHEN_PERIODIC,
-	STREAK_VERSION = 1,
 	SUGGEST_MS = 5000,
 };
 
@@ -26,12 +26,21 @@ enum round_stores {
 	STORE_FAULTS, /* and streaks */
 };
 
-/* One run of all the checks that are due. */
+/* What a round does with a check. Only one that runs can set or clear its fault. */
+enum turn {
+	TURN_NONE,
+	TURN_DEFERRED,
+	TURN_NOW,
+};
+
+/* One run of all the checks that are due, or of one idle check. */
 struct health_round {
 	const struct run *run;
 	unsigned moment; /* an enum config_when, or EVERY_MOMENT */
 	enum round_stores stores;
 	struct health_report *report;
+	const struct config_check *idle_check;
+	struct absence *absence; /* with IDLE_CHECK */
 	int first_error;
 };
 
@@ -120,16 +129,33 @@ static void clear_faults_of_removed_checks(struct health_round *round)
 	}
 }
 
-static bool is_due(struct health_round *round, const struct config_check *check)
+/* An idle check may be long, or fail while a job runs, so no periodic run tries it again. */
+static bool is_left_to_idle_time(const struct config_check *check)
 {
-	const char *cause = CHECK_CAUSE(check);
-	bool again = round->moment == CONFIG_WHEN_PERIODIC && has_fault(round, cause);
-	if (check->head.elsewhere || (!(check->when & round->moment) && !again))
-		return false;
+	return (check->when & CONFIG_WHEN_IDLE) && !(check->when & CONFIG_WHEN_PERIODIC);
+}
+
+static enum turn turn_of(struct health_round *round, const struct config_check *check)
+{
+	bool in_hook = round->moment == CONFIG_WHEN_PROLOG || round->moment == CONFIG_WHEN_EPILOG;
+	bool faulted = has_fault(round, CHECK_CAUSE(check));
+
+	if (round->idle_check)
+		return check == round->idle_check ? TURN_NOW : TURN_NONE;
+	if (check->head.elsewhere)
+		return TURN_NONE;
+	if (!in_hook && is_left_to_idle_time(check))
+		return TURN_DEFERRED;
+	if (!(check->when & round->moment) && (in_hook || !faulted))
+		return TURN_NONE;
 
 	int here = hostlist_holds(check->nodes, round->run->node->name);
 	keep_first_error(round, here);
-	return here > 0;
+	if (here <= 0 || (in_hook && !job_is_of_kinds(round->run, check->jobs)))
+		return TURN_NONE;
+	if (!faulted && round->stores != STORE_NOTHING && history_wait_ms(check) > 0)
+		return in_hook ? TURN_NONE : TURN_DEFERRED;
+	return TURN_NOW;
 }
 
 /*
@@ -138,45 +164,42 @@ static bool is_due(struct health_round *round, const struct config_check *check)
  */
 static unsigned extend_streak(const struct health_round *round, const struct config_check *check)
 {
-	const char *name = STATE_FILE_NAME(CHECK_CAUSE(check));
-	struct record record;
-	int64_t streak = 0;
+	unsigned streak = history_streak(check) + 1;
 
-	if (state_load(STREAKS, name, "streak", STREAK_VERSION, &record) >= 0)
-		(void)record_get_number(&record, "failures", 0, INT_MAX, &streak);
-	record_start(&record, "streak", STREAK_VERSION);
-	record_put_number(&record, "failures", ++streak);
-	if (round->stores != STORE_NOTHING && state_store(STREAKS, name, &record, FILE_CACHED) < 0)
+	if (round->stores != STORE_NOTHING && history_set_streak(check, streak) < 0)
 		return check->failures;
-	return (unsigned)streak;
+	return streak;
 }
 
 static void handle_pass(struct health_round *round, struct health_result *result)
 {
-	const char *cause = CHECK_CAUSE(result->check);
-
 	result->verdict = HEALTH_PASSED;
 	/* A pass with one job's variables says nothing about a failure with other variables. */
 	if (!run_is_hook(round->run) || !reads_variables(result->check))
-		clear_fault(round, cause);
-	if (round->stores != STORE_NOTHING)
-		(void)state_remove(STREAKS, STATE_FILE_NAME(cause));
+		clear_fault(round, CHECK_CAUSE(result->check));
+	if (round->stores != STORE_NOTHING) {
+		(void)history_set_streak(result->check, 0);
+		history_add(round->run->config, result->check,
+			    result->repaired ? HISTORY_REPAIRED : HISTORY_PASSED, result->text);
+	}
 }
 
 static void handle_failure(struct health_round *round, struct health_result *result)
 {
 	const struct config_check *check = result->check;
 	const char *cause = CHECK_CAUSE(check);
-	bool periodic = round->moment == CONFIG_WHEN_PERIODIC;
+	bool counts = round->moment == CONFIG_WHEN_PERIODIC || round->moment == CONFIG_WHEN_IDLE;
 
-	result->streak = periodic ? extend_streak(round, check) : 1;
+	result->streak = counts ? extend_streak(round, check) : 1;
 	result->verdict = HEALTH_WARNING;
 	if (check->on_failure == CONFIG_FAILURE_WARN) {
 		clear_fault(round, cause);
-	} else if (!periodic || result->streak >= check->failures || has_fault(round, cause)) {
+	} else if (!counts || result->streak >= check->failures || has_fault(round, cause)) {
 		result->verdict = HEALTH_FAULT;
 		set_fault(round, cause, result);
 	}
+	if (round->stores != STORE_NOTHING)
+		history_add(round->run->config, check, HISTORY_FAILED, result->text);
 }
 
 static struct probe new_probe(const struct health_round *round, const struct config_check *check,
@@ -190,6 +213,14 @@ static struct probe new_probe(const struct health_round *round, const struct con
 			       .variables = variables,
 			       .limit = round->run->deadline,
 			       .may_store = round->stores != STORE_NOTHING };
+}
+
+static void run_probes(const struct health_round *round, struct probe *probes, size_t count)
+{
+	if (round->idle_check)
+		watch_run_probe(probes, round->absence);
+	else
+		runner_run(probes, count);
 }
 
 /*
@@ -210,58 +241,97 @@ static bool repair_and_repeat(const struct health_round *round, struct probe *pr
 
 	check_repair(&first, problem);
 	*probe = new_probe(round, first.check, first.variables);
-	runner_run(probe, 1);
-	if (!probe->failure[0] && !probe->timed_out) {
-		(void)text_format(probe->found, sizeof(probe->found), "repaired after: %s",
-				  first.failure);
-		return true;
+	run_probes(round, probe, 1);
+	if (probe->failure[0]) {
+		probe_fail(probe, "and its repair %s", problem[0] ? problem : "did not help");
+		return false;
 	}
-	if (!probe->failure[0])
+	if (probe->timed_out) {
 		*probe = first;
-	probe_fail(probe, "and its repair %s", problem[0] ? problem : "did not help");
-	return false;
+		probe_fail(probe, "and its repair %s", problem[0] ? problem : "is not yet proved");
+		return false;
+	}
+	(void)text_format(probe->found, sizeof(probe->found), "repaired after: %s", first.failure);
+	return true;
 }
 
-static struct health_result handle_result(struct health_round *round, struct probe *probe)
+static void handle_result(struct health_round *round, struct probe *probe,
+			  struct health_result *result)
 {
-	const struct config_head *head = &probe->check->head;
-	struct health_result result = { .check = probe->check,
-					.verdict = HEALTH_SKIPPED,
-					.repaired = repair_and_repeat(round, probe) };
-	const char *found =
-		probe->timed_out ? "the deadline came before it could finish" : probe->found;
-
-	(void)text_format(result.name, sizeof(result.name), "%s%s%s", head->section->name,
-			  head->label ? " " : "", ESCAPED(head->label ?: ""));
-	fault_text_fit(result.text, probe->failure[0] ? probe->failure : found);
+	result->repaired = repair_and_repeat(round, probe);
+	fault_text_fit(result->text, probe->failure[0] ? probe->failure : probe->found);
 	if (probe->failure[0])
-		handle_failure(round, &result);
+		handle_failure(round, result);
 	else if (!probe->timed_out)
-		handle_pass(round, &result);
+		handle_pass(round, result);
+	else if (!round->idle_check)
+		fault_text_fit(result->text, "the deadline came before it could finish");
+	round->report->faults += result->verdict == HEALTH_FAULT;
+	round->report->warnings += result->verdict == HEALTH_WARNING;
+}
+
+/* "1h5m", without the milliseconds. */
+#define ROUGH_DURATION(ms) DURATION_TEXT(((ms) + 999) / 1000 * 1000)
+
+static void describe_deferred(const struct health_round *round, struct health_result *result)
+{
+	const struct check_record last = check_record_load(result->check);
+	const struct fault *fault =
+		faults_find(&round->report->standing, CHECK_CAUSE(result->check));
+	int64_t wait_ms = fault ? 0 : history_wait_ms(result->check);
+	char text[TEXT_MAX] = "runs in the background while the node is idle";
+
+	if (wait_ms > 0)
+		(void)text_printed(text, "due in %s", ROUGH_DURATION(wait_ms));
+	if (fault)
+		(void)text_append(text, sizeof(text), "; its fault stands: %s",
+				  text_after(fault->text, TEXT("%s: ", result->name))
+					  ?: fault->text);
+	else if (last.ended_ms)
+		(void)text_append(text, sizeof(text), "; it %s %s ago: %s",
+				  last.failed ? "failed" : "passed",
+				  ROUGH_DURATION(proc_uptime_ms() - last.ended_ms), last.text);
+	fault_text_fit(result->text, text);
+}
+
+static struct health_result *add_result(struct health_report *report,
+					const struct config_check *check,
+					enum health_verdict verdict)
+{
+	const struct config_head *head = &check->head;
+	struct health_result *result = &report->results[report->count++];
+
+	*result = (struct health_result){ .check = check, .verdict = verdict };
+	(void)text_format(result->name, sizeof(result->name), "%s%s%s", head->section->name,
+			  head->label ? " " : "", ESCAPED(head->label ?: ""));
 	return result;
 }
 
 static void run_due(struct health_round *round, struct probe *probes)
 {
 	const struct config *config = round->run->config;
-	struct health_report *report = round->report;
 	struct strings variables[CONFIG_MAX_CHECKS] = { 0 };
+	struct health_result *results[CONFIG_MAX_CHECKS];
+	size_t count = 0;
 
 	for (size_t i = 0; i < config->check_count; i++) {
 		const struct config_check *check = &config->checks[i];
+		enum turn turn = turn_of(round, check);
 
-		if (is_due(round, check))
-			probes[report->count++] = new_probe(
-				round, check, variables_for_retry(round, check, &variables[i]));
+		if (turn == TURN_DEFERRED) {
+			describe_deferred(round, add_result(round->report, check, HEALTH_DEFERRED));
+		} else if (turn == TURN_NOW) {
+			results[count] = add_result(round->report, check, HEALTH_SKIPPED);
+			probes[count] = new_probe(
+				round, check, variables_for_retry(round, check, &variables[count]));
+			count++;
+		}
 	}
-	runner_run(probes, report->count);
-	for (size_t i = 0; i < report->count; i++) {
-		report->results[i] = handle_result(round, &probes[i]);
-		report->faults += report->results[i].verdict == HEALTH_FAULT;
-		report->warnings += report->results[i].verdict == HEALTH_WARNING;
-	}
-	for (size_t i = 0; i < config->check_count; i++)
+	run_probes(round, probes, count);
+	for (size_t i = 0; i < count; i++) {
+		handle_result(round, &probes[i], results[i]);
 		strings_free(&variables[i]);
+	}
 }
 
 static int run_round(struct health_round *round)
@@ -290,28 +360,60 @@ static bool has_checks_for(const struct config *config, enum config_when moment)
 	return false;
 }
 
+static struct health_round new_round(const struct run *run, unsigned moment,
+				     struct health_report *report)
+{
+	return (struct health_round){ .run = run,
+				      .moment = moment,
+				      .stores = run_may_destroy(run) ? STORE_FAULTS : STORE_STREAKS,
+				      .report = report };
+}
+
 int health_run(const struct run *run, enum config_when moment, struct health_report *report)
 {
-	enum round_stores stores = run_may_destroy(run) ? STORE_FAULTS : STORE_STREAKS;
+	struct health_round round = new_round(run, moment, report);
 
 	if (moment != CONFIG_WHEN_PERIODIC && !has_checks_for(run->config, moment))
 		return 0;
-	return run_round(&(struct health_round){ run, moment, stores, report, 0 });
+	return run_round(&round);
+}
+
+int health_run_idle(const struct run *run, const struct config_check *check,
+		    struct absence *absence, struct health_report *report)
+{
+	struct health_round round = new_round(run, CONFIG_WHEN_IDLE, report);
+
+	round.idle_check = check;
+	round.absence = absence;
+	return run_round(&round);
 }
 
 int health_try(const struct run *run, struct health_report *report)
 {
-	return run_round(
-		&(struct health_round){ run, CONFIG_WHEN_PERIODIC, STORE_NOTHING, report, 0 });
+	struct health_round round = new_round(run, CONFIG_WHEN_PERIODIC, report);
+
+	round.stores = STORE_NOTHING;
+	return run_round(&round);
+}
+
+static bool is_unproved(const struct health_result *result)
+{
+	if (result->verdict != HEALTH_DEFERRED)
+		return result->verdict == HEALTH_SKIPPED;
+
+	struct check_record last = check_record_load(result->check);
+	return result->check->on_failure == CONFIG_FAILURE_DRAIN && (!last.ended_ms || last.failed);
 }
 
 bool health_all_pass(const struct run *run)
 {
 	auto_health_report struct health_report report = { 0 };
-	int rc = run_round(&(struct health_round){ run, EVERY_MOMENT, STORE_NOTHING, &report, 0 });
+	struct health_round round = new_round(run, EVERY_MOMENT, &report);
 
+	round.stores = STORE_NOTHING;
+	int rc = run_round(&round);
 	for (size_t i = 0; i < report.count; i++)
-		if (report.results[i].verdict == HEALTH_SKIPPED)
+		if (is_unproved(&report.results[i]))
 			return false;
 	return rc == 0 && report.faults == 0;
 }
@@ -325,7 +427,8 @@ void health_report_free(struct health_report *report)
 
 const char *health_verdict_name(enum health_verdict verdict)
 {
-	static const char *const names[] = { [HEALTH_PASSED] = "passed",
+	static const char *const names[] = { [HEALTH_DEFERRED] = "deferred",
+					     [HEALTH_PASSED] = "passed",
 					     [HEALTH_WARNING] = "warning",
 					     [HEALTH_FAULT] = "fault",
 					     [HEALTH_SKIPPED] = "skipped" };
@@ -352,7 +455,7 @@ void health_report_note(const struct health_report *report, struct event *event)
 {
 	for (size_t i = 0; i < report->count; i++) {
 		const struct health_result *result = &report->results[i];
-		if (result->verdict != HEALTH_PASSED || result->repaired)
+		if (result->verdict > HEALTH_PASSED || result->repaired)
 			event_add_problem(event, "%s: %s", result->name, result->text);
 	}
 	if (report->count > 0)

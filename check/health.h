@@ -2,14 +2,15 @@
 #pragma once
 
 #include "check/kind.h"
-#include "cleanup/run.h"
+#include "cleanup/presence.h"
 #include "drain/fault.h"
 
 enum health_verdict {
+	HEALTH_DEFERRED, /* not run now, for its interval or as an idle check; a fault stands */
 	HEALTH_PASSED,
 	HEALTH_WARNING, /* failed, but with on_failure = warn or not yet often enough in a row */
 	HEALTH_FAULT,	/* failed, and is a reason to drain */
-	HEALTH_SKIPPED, /* the deadline left too little time to tell; an earlier fault stands */
+	HEALTH_SKIPPED, /* it had too little time to tell, or gave way; a fault stands */
 };
 
 struct health_result {
@@ -34,28 +35,34 @@ struct health_report {
 /*
  * Run this node's checks whose `when` has MOMENT. A periodic run also runs any check that has a
  * fault, since no hook runs on a drained node, and with the variables of the hook that it failed
- * in. In report mode no fault is set or cleared. Returns 0 or -errno. REPORT starts zeroed, and
- * holds what is known in either case. The caller drains the node if REPORT counts faults.
+ * in; but it leaves the idle checks to check/idle.h. In report mode no fault is set or cleared.
+ * Returns 0 or -errno. REPORT starts zeroed, and holds what is known in either case. The caller
+ * drains the node if REPORT counts faults.
  */
 int health_run(const struct run *run, enum config_when moment, struct health_report *report);
 
-/* A periodic run that stores nothing, not even the count of failures in a row. */
+/* The same for the one idle check CHECK, for as long as ABSENCE lasts. See check/watch.h. */
+int health_run_idle(const struct run *run, const struct config_check *check,
+		    struct absence *absence, struct health_report *report);
+
+/* A periodic run that heeds no interval and stores nothing, not even the failures in a row. */
 int health_try(const struct run *run, struct health_report *report);
 
 /*
  * Run all of this node's checks, whatever their `when`, and store nothing. Returns whether each
- * finished and none failed, other than those with on_failure = warn.
+ * finished and none failed, other than those with on_failure = warn. An idle check is not run, but
+ * must have passed its last run.
  */
 bool health_all_pass(const struct run *run);
 
 void health_report_free(struct health_report *report);
 
-/* "passed", "warning", "fault" or "skipped". */
+/* "deferred", "passed", "warning", "fault" or "skipped". */
 const char *health_verdict_name(enum health_verdict verdict);
 
 /*
  * A jansson array, which the caller owns, of { check, verdict, text } for each result that is at
- * least LEAST: HEALTH_PASSED gives them all, and HEALTH_WARNING suits an event.
+ * least LEAST: HEALTH_DEFERRED gives them all, and HEALTH_WARNING suits an event.
  */
 json_t *health_report_to_json(const struct health_report *report, enum health_verdict least);
 

@@ -34,9 +34,13 @@ void check_repair(const struct probe *probe, char problem[static TEXT_MAX])
 {
 	const struct config_check *check = probe->check;
 	const char *lock_name = TEXT("repair.%016" PRIx64, text_hash(CHECK_CAUSE(check)));
-	/* A third of the time that is left is kept for repeating the check. */
-	int64_t allowed_ms = MIN(check->repair_timeout_ms ?: CONFIG_REPAIR_TIMEOUT_MS,
-				 deadline_left_ms(probe->limit) * 2L / 3);
+	/*
+	 * A third of the time that is left is kept for repeating the check. An idle check has no
+	 * such limit, but a Prolog may be waiting for its repair.
+	 */
+	int64_t left_ms = MIN(deadline_left_ms(probe->limit), probe->config->deadline_ms);
+	int64_t allowed_ms =
+		MIN(check->repair_timeout_ms ?: CONFIG_REPAIR_TIMEOUT_MS, left_ms * 2 / 3);
 	struct deadline deadline = deadline_in(allowed_ms);
 	char *environment[] = { "PATH=" CONFIG_PROGRAM_PATH,
 				TEXT("SLURMD_NODENAME=%s", probe->node),

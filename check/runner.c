@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "state/state.h"
-#include "sys/child.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
 #include "sys/units.h"
@@ -18,13 +17,6 @@
 enum {
 	QUEUE_WAIT_MS = 20,
 	STUCK_VERSION = 1,
-};
-
-/* The parent's side of a probe. */
-struct probe_run {
-	struct probe *probe;
-	struct child child; /* its pid is 0 once it is over */
-	int64_t allowed_ms;
 };
 
 /* Probes that one child runs in turn, for as long as they are quick. */
@@ -46,15 +38,15 @@ static int64_t started_ms(pid_t pid)
 	return stat.started_ms;
 }
 
-/* Record that PID outlived SIGKILL. While it lives, its check is not started again. */
-static int stuck_remember(const char *cause, pid_t pid)
+void runner_remember_stuck(const struct probe *probe, pid_t pid)
 {
 	struct record record;
 
 	record_start(&record, "probe", STUCK_VERSION);
 	record_put_number(&record, "pid", pid);
 	record_put_number(&record, "started_ms", started_ms(pid));
-	return state_store(STUCK_FOLDER, STATE_FILE_NAME(cause), &record, FILE_CACHED);
+	(void)state_store(STUCK_FOLDER, STATE_FILE_NAME(CHECK_CAUSE(probe->check)), &record,
+			  FILE_CACHED);
 }
 
 /* The stuck process of the check CAUSE, or 0 if there is none or it has ended since. */
@@ -109,7 +101,7 @@ static bool prepare(struct probe_run *run)
 	return !probe->timed_out;
 }
 
-static void start_alone(struct probe_run *run)
+void runner_start(struct probe_run *run)
 {
 	int rc = prepare(run) ? child_start(&run->child, run_in_child, run->probe) : 0;
 
@@ -142,7 +134,7 @@ static void start_queue(struct probe_queue *queue)
 	else if (rc < 0)
 		probe_fail(queue->runs[taken - 1]->probe, CRASHED);
 	for (size_t i = taken; i < queue->count; i++)
-		start_alone(queue->runs[i]);
+		runner_start(queue->runs[i]);
 }
 
 /*
@@ -159,15 +151,15 @@ static void fail_if_given_enough_time(const struct probe_run *run)
 			   DURATION_TEXT(run->allowed_ms));
 }
 
-static void await(struct probe_run *run)
+void runner_await(struct probe_run *run, struct deadline until)
 {
 	struct probe *probe = run->probe;
 	pid_t pid = run->child.pid;
-	int rc = child_wait(&run->child, probe->deadline);
+	int rc = child_wait(&run->child, deadline_earlier(probe->deadline, until));
 
 	if (run->child.pid > 0) {
 		if (!deadline_passed(probe->deadline))
-			return; /* the probe has extended its deadline */
+			return; /* UNTIL has come, or the probe has extended its deadline */
 		probe->timed_out = true;
 		if (child_kill(&run->child) == -EBUSY)
 			probe->stuck = pid;
@@ -177,7 +169,7 @@ static void await(struct probe_run *run)
 	if (probe->timed_out)
 		fail_if_given_enough_time(run);
 	if (probe->stuck > 0)
-		(void)stuck_remember(CHECK_CAUSE(probe->check), probe->stuck);
+		runner_remember_stuck(probe, probe->stuck);
 }
 
 static struct probe_run *next_due(struct probe_run *runs, size_t count)
@@ -199,12 +191,12 @@ void runner_run(struct probe *probes, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		runs[i].probe = &probes[i];
 		if (check_kind_of(probes[i].check->head.section)->needs_own_child)
-			start_alone(&runs[i]);
+			runner_start(&runs[i]);
 		else if (prepare(&runs[i]))
 			queue.runs[queue.count++] = &runs[i];
 	}
 	if (queue.count > 0)
 		start_queue(&queue);
 	for (struct probe_run *run; (run = next_due(runs, count));)
-		await(run);
+		runner_await(run, DEADLINE_NEVER);
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cleanup/destroy.h"
+#include "cleanup/job_kind.h"
 #include "cleanup/storage.h"
 #include "slurm/hostlist.h"
 #include "state/ledger.h"
@@ -296,7 +297,8 @@ enum work_result actions_run(struct run *run, enum action_moment moment, enum co
 	for (size_t index = 0; index < run->config->action_count; index++) {
 		const struct config_action *action = &run->config->actions[index];
 		if (action->head.elsewhere ||
-		    (moment == ACTION_BEFORE ? action->before : action->after) != scope)
+		    (moment == ACTION_BEFORE ? action->before : action->after) != scope ||
+		    !job_is_of_kinds(run, action->jobs))
 			continue;
 
 		struct owed owed = { .kind = OWED_ACTION,

@@ -15,6 +15,10 @@ struct settings {
 	struct slurmconf slurmconf;
 	int slurmconf_error;	    /* 0 or -errno */
 	char controller_error[256]; /* once it has failed, it is not asked again */
+	struct {
+		uint32_t id;
+		bool has_whole_node;
+	} sized_job; /* the last that cleanup/job_kind.c has looked into */
 };
 
 #define auto_settings __attribute__((cleanup(settings_free)))

@@ -42,10 +42,10 @@ static int64_t ask_for_tmp(struct run *run, const struct job *job)
 	struct controller controller = { .node = run->node,
 					 .timeout_ms = run->config->drain.timeout_ms,
 					 .deadline = run->deadline };
-	int64_t bytes = 0;
+	struct controller_request request;
 
-	if (controller_read_job_tmp(&controller, job->id, &bytes) == 0)
-		return bytes;
+	if (controller_read_request(&controller, job->id, &request) == 0)
+		return request.tmp_bytes;
 	event_add_problem(&run->event, "the job gets max_size, since its --tmp is unknown: %s",
 			  controller.error);
 	return INT64_MAX;

@@ -228,3 +228,9 @@ pid_t worker_start_in_background(const char *name)
 	log_setup(name, LOG_TO_SYSLOG, LOG_LEVEL_INFO);
 	return 0;
 }
+
+void worker_restore_priority(void)
+{
+	(void)setpriority(PRIO_PROCESS, 0, 0);
+	(void)syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, 0);
+}

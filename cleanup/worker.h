@@ -67,3 +67,6 @@ char *worker_explain(const struct worker *worker, const char *what, const struct
  * Returns 0 in that process, which must end with _exit(), and its pid or -errno in the caller.
  */
 pid_t worker_start_in_background(const char *name);
+
+/* In such a process: go on at the usual priority. */
+void worker_restore_priority(void);

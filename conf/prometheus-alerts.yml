@@ -18,6 +18,22 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is out of service: run tidynode status there"
 
+      # A check that drains shows as a fault. One that only warns shows nowhere else.
+      - alert: TidynodeCheckFailing
+        expr: tidynode_check_failed{on_failure="warn"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} fails the check {{ $labels.check }}"
+
+      - alert: TidynodeRepairedOften
+        expr: increase(tidynode_check_repairs_total[6h]) >= 3
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.check }} keeps needing its repair on {{ $labels.instance }}"
+
       - alert: TidynodeCleanupOwed
         expr: tidynode_owed_cleanups > 0 and tidynode_enforcing == 1
         for: 6h

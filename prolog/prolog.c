@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "check/idle.h"
 #include "cleanup/actions.h"
 #include "cleanup/job_files.h"
 #include "cleanup/private.h"
@@ -308,12 +309,18 @@ void prolog_run(struct run *run, struct job *job)
 
 	/* The record comes before any lock, since it is what makes the holder of one stop. */
 	bool recorded = record_job(&prolog);
+	int waited = recorded ? idle_checks_await(run) : 0;
+	/* An idle check may have failed just before it saw the record. */
+	if (waited > 0 && run_may_destroy(run))
+		refused = drain_is_wanted(reason);
+
 	if (refused) {
 		event_add_problem(&run->event,
 				  "the job must not start, since the node has a fault: %s",
 				  text_after(reason, REASON_MARK));
 		run->faulted = true;
-	} else if (recorded && set_up_under_lock(&prolog)) {
+	} else if (recorded && succeeded(&prolog, waited, "wait for an idle check to give way") &&
+		   set_up_under_lock(&prolog)) {
 		(void)requeue_note_remove(job->id);
 	} else if (prolog.why[0]) {
 		retry_note_setup(run, job, prolog.why);

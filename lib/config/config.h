@@ -66,6 +66,13 @@ enum config_when {
 	CONFIG_WHEN_PROLOG = 1 << 0,
 	CONFIG_WHEN_EPILOG = 1 << 1,
 	CONFIG_WHEN_PERIODIC = 1 << 2,
+	CONFIG_WHEN_IDLE = 1 << 3,
+};
+
+enum config_jobs {
+	CONFIG_JOBS_GPU = 1 << 0,
+	CONFIG_JOBS_WHOLE_NODE = 1 << 1,
+	CONFIG_JOBS_MULTI_NODE = 1 << 2,
 };
 
 /* ITEMS is never NULL and ends with NULL, so it can serve as an argv. */
@@ -136,6 +143,7 @@ struct config_action {
 	struct config_list run; /* not empty; the program's path is absolute */
 	int64_t timeout_ms;
 	const char *nodes; /* a Slurm host list; NULL for every node */
+	unsigned jobs;	   /* enum config_jobs bits, all of which a job must have */
 	enum config_on_failure on_failure;
 	bool resume; /* if false, its fault stands until an administrator resumes the node */
 };
@@ -146,6 +154,8 @@ struct config_check {
 	const char *name; /* keeps it apart from another of the same kind, title and nodes */
 	unsigned when;	  /* enum config_when bits */
 	const char *nodes;
+	unsigned jobs; /* as for an action; only the hooks heed it */
+	int64_t interval_ms;
 	int64_t timeout_ms;
 	unsigned failures; /* how many periodic runs in a row must fail; in a hook, one is enough */
 	enum config_on_failure on_failure;

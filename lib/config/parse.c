@@ -164,6 +164,16 @@ static int open_record(const struct parser *parser, struct config_head head, cfg
 	return 0;
 }
 
+static const char *validate_common_keys(const struct config_check *check)
+{
+	if (check->repair.count > 0 && config_validate_program(&check->repair))
+		return "repair is a list that starts with the program's full path, as in "
+		       "{'/usr/bin/systemctl', 'restart', 'munge'}";
+	if (check->jobs && !(check->when & (CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG)))
+		return "jobs is for a check that has prolog or epilog in when";
+	return NULL;
+}
+
 static int validate_record(struct config_head head, const void *record, struct config_error *error)
 {
 	const struct config_section *section = head.section;
@@ -174,15 +184,9 @@ static int validate_record(struct config_head head, const void *record, struct c
 			return config_fail(error, head.line, "%s: it needs %s", section->name,
 					   key->name);
 
-	const struct config_check *check = record;
-	if (section->common_keys && check->repair.count > 0 &&
-	    config_validate_program(&check->repair))
-		return config_fail(error, head.line,
-				   "%s: repair is a list that starts with the program's full "
-				   "path, as in {'/usr/bin/systemctl', 'restart', 'munge'}",
-				   section->name);
-
-	const char *why = section->validate ? section->validate(record) : NULL;
+	const char *why = section->common_keys ? validate_common_keys(record) : NULL;
+	if (!why && section->validate)
+		why = section->validate(record);
 	return why ? config_fail(error, head.line, "%s: %s", section->name, why) : 0;
 }
 

@@ -70,6 +70,14 @@ static const struct config_choice when_choices[] = {
 	{ "prolog", CONFIG_WHEN_PROLOG },
 	{ "epilog", CONFIG_WHEN_EPILOG },
 	{ "periodic", CONFIG_WHEN_PERIODIC },
+	{ "idle", CONFIG_WHEN_IDLE },
+	{},
+};
+
+static const struct config_choice jobs_choices[] = {
+	{ "gpu", CONFIG_JOBS_GPU },
+	{ "whole_node", CONFIG_JOBS_WHOLE_NODE },
+	{ "multi_node", CONFIG_JOBS_MULTI_NODE },
 	{},
 };
 
@@ -188,6 +196,7 @@ static const struct config_key action_keys[] = {
 	{ ACTION("after", CHOICE, after), .choices = action_scope_choices },
 	{ ACTION("run", LIST, run), .required = true },
 	{ ACTION("nodes", STRING, nodes), .validate = config_validate_host_list },
+	{ ACTION("jobs", FLAGS, jobs), .choices = jobs_choices },
 	{ ACTION("timeout", DURATION, timeout_ms), .default_text = "20s", .positive = true },
 	{ ACTION("on_failure", CHOICE, on_failure), .default_text = "drain",
 	  .choices = on_failure_choices },
@@ -199,6 +208,8 @@ const struct config_key config_check_keys[] = {
 	{ CHECK("name", STRING, name), .validate = config_validate_name },
 	{ CHECK("when", FLAGS, when), .default_text = "periodic", .choices = when_choices },
 	{ CHECK("nodes", STRING, nodes), .validate = config_validate_host_list },
+	{ CHECK("jobs", FLAGS, jobs), .choices = jobs_choices },
+	{ CHECK("interval", DURATION, interval_ms), .needs_unit = true },
 	{ CHECK("timeout", DURATION, timeout_ms), .default_text = "5s", .positive = true },
 	{ CHECK("failures", NUMBER, failures), .default_text = "2", .positive = true },
 	{ CHECK("on_failure", CHOICE, on_failure), .default_text = "drain",
@@ -215,6 +226,9 @@ static const char *validate_action(const void *record)
 
 	if (!action->before && !action->after)
 		return "it needs before or after";
+	if (action->jobs &&
+	    ((action->before | action->after) & (CONFIG_SCOPE_USER | CONFIG_SCOPE_IDLE)))
+		return "jobs is for an action before or after each job, not for user or idle";
 	return config_validate_program(&action->run);
 }
 

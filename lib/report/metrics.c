@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "config/schema.h"
 #include "drain/fault.h"
 #include "state/lock.h"
 #include "state/owed.h"
@@ -97,6 +98,38 @@ static void print_removed(FILE *out, const struct counters *counters)
 			      counters_modes[mode], counters->bytes[mode]);
 }
 
+/* A label is UTF-8 without control characters, so only these two need escaping. */
+static void print_of_check(FILE *out, const char *name, const struct config_check *check,
+			   int64_t value)
+{
+	const char *label = check->head.label;
+
+	(void)fprintf(out, "tidynode_%s{check=\"%s%s", name, check->head.section->name,
+		      label ? " " : "");
+	for (; label && *label; label++)
+		(void)fprintf(out, "%s%c", strchr("\\\"", *label) ? "\\" : "", *label);
+	(void)fprintf(out, "\",on_failure=\"%s\"} %" PRId64 "\n",
+		      check->on_failure == CONFIG_FAILURE_WARN ? "warn" : "drain", value);
+}
+
+static void print_checks(FILE *out, const struct metrics_check *checks, size_t count)
+{
+	describe(out, "check_failed", "gauge", "Whether the check failed its last run.");
+	for (size_t i = 0; i < count; i++)
+		print_of_check(out, "check_failed", checks[i].check, checks[i].last.failed);
+
+	describe(out, "check_last_run_timestamp_seconds", "gauge", "When that run ended.");
+	for (size_t i = 0; i < count; i++)
+		print_of_check(out, "check_last_run_timestamp_seconds", checks[i].check,
+			       checks[i].last.ended_s);
+
+	describe(out, "check_repairs_total", "counter", "Repairs after which the check passed.");
+	for (size_t i = 0; i < count; i++)
+		if (checks[i].check->repair.count > 0)
+			print_of_check(out, "check_repairs_total", checks[i].check,
+				       checks[i].last.repairs);
+}
+
 void metrics_print(FILE *out, const struct metrics *metrics)
 {
 	const struct counters *counters = &metrics->counters;
@@ -112,6 +145,8 @@ void metrics_print(FILE *out, const struct metrics *metrics)
 	for (size_t i = 0; i < COUNTERS_PROGRAMS; i++)
 		print_durations(out, i, &counters->programs[i]);
 	print_removed(out, counters);
+	if (metrics->check_count > 0)
+		print_checks(out, metrics->checks, metrics->check_count);
 }
 
 /* A running job's cleanup, which has no reason yet, and kept scratch are not overdue. */
@@ -133,6 +168,22 @@ static int64_t count_faults(void)
 	auto_faults struct faults faults = {};
 
 	return faults_load(&faults) < 0 ? -1 : (int64_t)faults.count;
+}
+
+/* Returns how many of CHECKS it has filled. */
+static size_t load_checks(const struct config *config,
+			  struct metrics_check checks[static CONFIG_MAX_CHECKS])
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < config->check_count; i++) {
+		const struct config_check *check = &config->checks[i];
+		if (check->head.elsewhere)
+			continue;
+		checks[count] = (struct metrics_check){ check, check_record_load(check) };
+		count += checks[count].last.ended_ms > 0;
+	}
+	return count;
 }
 
 /* The lock stays with a child that is stuck on a dead mount, so no second one joins it there. */
@@ -193,7 +244,10 @@ static int publish_in_child(void *data)
 	if (lock < 0)
 		return lock == -ETIMEDOUT ? -EBUSY : lock;
 
+	struct metrics_check checks[CONFIG_MAX_CHECKS];
 	struct metrics metrics = {
+		.checks = checks,
+		.check_count = load_checks(publisher->config, checks),
 		.config_valid = publisher->config_valid,
 		.enforcing = publisher->config->mode == CONFIG_ENFORCE,
 		.owed = count_owed(),

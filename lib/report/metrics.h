@@ -4,11 +4,19 @@
 #include <stdio.h>
 
 #include "config/config.h"
+#include "report/check_record.h"
 #include "report/counters.h"
+
+struct metrics_check {
+	const struct config_check *check;
+	struct check_record last;
+};
 
 /* A negative gauge could not be read, and is left out. */
 struct metrics {
 	struct counters counters;
+	const struct metrics_check *checks; /* those that have run since the boot */
+	size_t check_count;
 	bool config_valid;
 	bool enforcing;
 	int64_t owed;

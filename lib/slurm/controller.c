@@ -43,7 +43,8 @@ struct rpc {
 	uint32_t state;
 	int64_t reason_time_s;
 	bool prolog_at_alloc;
-	int64_t tmp_bytes;
+	struct node_cpus cpus;
+	struct controller_request request;
 	size_t job_count;
 	struct controller_job jobs[MAX_JOBS];
 	char reason[MAX_REASON_BYTES];
@@ -80,6 +81,8 @@ static int read_state(struct rpc *rpc)
 			continue;
 		rpc->state = node->node_state;
 		rpc->reason_time_s = node->reason_time;
+		rpc->cpus.usable = node->cpus_efctv;
+		rpc->cpus.per_core = node->cpus == node->sockets * node->cores ? 1 : node->threads;
 		return text_copy(rpc->reason, sizeof(rpc->reason), node->reason ?: "");
 	}
 	(void)text_format(rpc->error, sizeof(rpc->error), "Slurm has no node %.100s: set node_name",
@@ -162,8 +165,11 @@ static int read_job(struct rpc *rpc)
 	for (uint32_t i = 0; i < jobs->record_count; i++) {
 		const slurm_job_info_t *job = &jobs->job_array[i];
 
-		if (job->job_id == rpc->job_id && job->pn_min_tmp_disk < NO_VAL)
-			rpc->tmp_bytes = (int64_t)job->pn_min_tmp_disk << 20;
+		if (job->job_id != rpc->job_id)
+			continue;
+		if (job->pn_min_tmp_disk < NO_VAL)
+			rpc->request.tmp_bytes = (int64_t)job->pn_min_tmp_disk << 20;
+		rpc->request.threads_per_core = job->threads_per_core ?: NO_VAL16;
 	}
 	return 0;
 }
@@ -257,6 +263,7 @@ int controller_read_state(struct controller *controller, struct controller_state
 		.invalid = rpc->state & NODE_STATE_INVALID_REG,
 		.reason = strdup(rpc->reason),
 		.reason_time_s = rpc->reason_time_s,
+		.cpus = rpc->cpus,
 	};
 	return state->reason ? 0 : set_error(controller, -ENOMEM, "");
 }
@@ -279,14 +286,16 @@ int controller_update(struct controller *controller, enum controller_change chan
 	return call(controller, rpc, RPC_UPDATE);
 }
 
-int controller_read_job_tmp(struct controller *controller, uint32_t job_id, int64_t *bytes)
+int controller_read_request(struct controller *controller, uint32_t job_id,
+			    struct controller_request *request)
 {
 	auto_rpc struct rpc *rpc = shared_alloc(sizeof(*rpc));
 
 	if (rpc)
 		rpc->job_id = job_id;
 	int rc = call(controller, rpc, RPC_READ_JOB);
-	*bytes = rc < 0 ? 0 : rpc->tmp_bytes;
+	if (rc == 0)
+		*request = rpc->request;
 	return rc;
 }
 

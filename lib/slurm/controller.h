@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "slurm/cpus.h"
 #include "slurm/node.h"
 #include "sys/deadline.h"
 
@@ -27,6 +28,7 @@ struct controller_state {
 	bool invalid;	    /* Slurm has refused its registration, as for too little memory */
 	char *reason;	    /* never NULL; some releases keep it after a resume */
 	int64_t reason_time_s;
+	struct node_cpus cpus;
 };
 
 #define auto_controller_state __attribute__((cleanup(controller_state_free)))
@@ -45,8 +47,14 @@ enum controller_change {
 int controller_update(struct controller *controller, enum controller_change change,
 		      const char *reason);
 
-/* What the job asked for with --tmp, or 0. */
-int controller_read_job_tmp(struct controller *controller, uint32_t job_id, int64_t *bytes);
+/* What a job has asked for. */
+struct controller_request {
+	int64_t tmp_bytes;	   /* or 0 */
+	unsigned threads_per_core; /* more than any node has, if it has not said */
+};
+
+int controller_read_request(struct controller *controller, uint32_t job_id,
+			    struct controller_request *request);
 
 struct controller_job {
 	uint32_t id;

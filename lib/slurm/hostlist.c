@@ -144,3 +144,40 @@ int hostlist_holds(const char *hostlist, const char *name)
 	}
 	return *name && !excluded && (included || (only_negations && strchr(hostlist, '!')));
 }
+
+int64_t hostlist_place(const char *hostlist, const char *name)
+{
+	int64_t before = 0;
+	struct range range;
+
+	if (strlen(name) > MAX_NAME_BYTES)
+		return -ENOENT;
+	for (const char *item = hostlist; *item; item += *item == ',') {
+		size_t length = strcspn(item, ",[");
+		bool starts_alike = strncmp(item, name, length) == 0;
+
+		item += length;
+		if (*item != '[') {
+			if (starts_alike && !name[length])
+				return before;
+			before++;
+			continue;
+		}
+		do {
+			struct matches matches = { 0 };
+
+			item++;
+			if (!take_range(&item, &range) || range.last - range.first > INT32_MAX)
+				return -EINVAL;
+			if (starts_alike)
+				match_range(range, name, length, &matches);
+			if (matches.length[strlen(name)])
+				return before +
+				       (int64_t)(strtoull(name + length, NULL, 10) - range.first);
+			before += (int64_t)(range.last - range.first) + 1;
+		} while (*item == ',');
+		if (*item++ != ']' || (*item && *item != ','))
+			return -EINVAL;
+	}
+	return -ENOENT;
+}

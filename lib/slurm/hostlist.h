@@ -5,8 +5,16 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 /*
  * Whether HOSTLIST holds NAME. NULL holds every name. Pure. Returns 1, 0, or -EINVAL for a list
  * that cannot be read, whatever NAME is.
  */
 int hostlist_holds(const char *hostlist, const char *name);
+
+/*
+ * How many names come before NAME in HOSTLIST, which is as Slurm prints a job's nodes: each item
+ * has at most one pair of brackets, at its end. Pure. Returns that, -ENOENT or -EINVAL.
+ */
+int64_t hostlist_place(const char *hostlist, const char *name);

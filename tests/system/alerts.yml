@@ -23,8 +23,12 @@ tests:
       - { series: 'tidynode_run_duration_seconds_sum{instance="well",program="epilog"}', values: "0+2x90" }
       - { series: 'tidynode_last_run_timestamp_seconds{instance="ill",program="check"}', values: "60x90" }
       - { series: 'tidynode_last_run_timestamp_seconds{instance="well",program="check"}', values: "0+300x90" }
+      - { series: 'tidynode_check_failed{instance="ill",check="load",on_failure="warn"}', values: "1x90" }
+      - { series: 'tidynode_check_failed{instance="well",check="load",on_failure="warn"}', values: "0x82 1x8" }
+      - { series: 'tidynode_check_repairs_total{instance="ill",check="process munged"}', values: "0+1x90" }
+      - { series: 'tidynode_check_repairs_total{instance="well",check="process munged"}', values: "7x50 8x40" }
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 7h
         exp_samples:
-          - { labels: '{instance="ill"}', value: 7 }
+          - { labels: '{instance="ill"}', value: 9 }

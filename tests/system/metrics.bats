@@ -65,6 +65,28 @@ metric() {
 	assert_equal "$(metric faults)" 0
 }
 
+@test "each check shows, also one that only warns, and so do its repairs" {
+	start_counting
+	put n1 /etc/tidynode/conf.d/check.conf <<-'EOF'
+		file '/scratch/a"b\c' { on_failure = warn }
+		file /scratch/made { repair = {/bin/touch, /scratch/made} }
+		cpus { nodes = n2 }
+		cpus { when = {prolog} }
+	EOF
+	refute on n1 tidynode check
+
+	promtool check metrics <"$LAB/n1$METRICS"
+	run grep -E '^tidynode_check_(failed|repairs)' "$LAB/n1$METRICS"
+	assert_output - <<-'EOF'
+		tidynode_check_failed{check="file /scratch/a\"b\\c",on_failure="warn"} 1
+		tidynode_check_failed{check="file /scratch/made",on_failure="drain"} 0
+		tidynode_check_repairs_total{check="file /scratch/made",on_failure="drain"} 1
+	EOF
+	run_hook n1 prolog 9001 alice
+	run_hook n1 epilog 9001 alice
+	assert_equal "$(metric 'check_failed{check="cpus",on_failure="drain"}')" 0
+}
+
 @test "the trash is counted, and left out while its file system hangs" {
 	start_counting
 	put n1 /etc/tidynode/conf.d/disk.conf <<<"scratch { path = '/scratch/disk/%j' }"
@@ -131,6 +153,7 @@ metric() {
 	promtool test rules "$CHECKOUT/tests/system/alerts.yml"
 
 	start_counting
+	put n1 /etc/tidynode/conf.d/check.conf <<<'cpus { when = {epilog}  repair = /bin/true }'
 	run_hook n1 epilog "$UNKNOWN_JOB" alice
 	grep -oE 'tidynode_[a-z_]+' "$CHECKOUT/conf/prometheus-alerts.yml" | while read -r name; do
 		assert grep -q "^${name}[ {]" "$LAB/n1$METRICS"

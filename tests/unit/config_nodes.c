@@ -100,6 +100,13 @@ Test(config_nodes, each_check_of_a_node_has_a_fault_of_its_own)
 		cr_expect_str_eq(CHECK_CAUSE(&config->checks[i]), causes[i]);
 }
 
+Test(config_nodes, jobs_is_refused_where_there_is_no_one_job)
+{
+	expect_refused("cpus { jobs = {gpu} }", 1, "prolog or epilog in when");
+	expect_refused("action a { after = idle  run = /x  jobs = gpu }", 1,
+		       "not for user or idle");
+}
+
 Test(config_nodes, a_repair_is_a_program_and_its_arguments)
 {
 	expect_refused("cpus { repair = {systemctl, restart} }", 1, "the program's full path");
