@@ -17,17 +17,19 @@ LIBSLURM := $(firstword $(wildcard $(SLURM_LIBDIRS:%=%/libslurm.so)) \
 	$(shell $(CC) -print-file-name=libslurm.so))
 LIBSLURM_SONAME := $(shell readelf -d $(LIBSLURM) 2>/dev/null | grep -o 'libslurm\.so[.0-9]*')
 
+# $(call links,HEADER,FUNCTION,LIBRARY) is yes or no. A cross compiler may find the header alone.
+links = $(shell echo 'void *volatile used = $2; int main(void) { return !used; }' | $(CC) $(CPPFLAGS) \
+	$(LDFLAGS) -include $1 -x c - -l$3 -o /dev/null 2>/dev/null && echo yes || echo no)
+
 # libcgroup is used if a program links with it. LIBCGROUP=yes or LIBCGROUP=no settles the matter.
-LIBCGROUP ?= $(shell echo 'int main(void) { return cgroup_init(); }' | $(CC) $(CPPFLAGS) $(LDFLAGS) \
-	-include libcgroup.h -x c - -lcgroup -o /dev/null 2>/dev/null && echo yes || echo no)
+LIBCGROUP ?= $(call links,libcgroup.h,cgroup_init,cgroup)
 WITH_LIBCGROUP := $(filter-out no,$(LIBCGROUP))
 ifneq ($(filter-out yes,$(WITH_LIBCGROUP)),)
 $(error LIBCGROUP must be yes or no, not "$(LIBCGROUP)")
 endif
 
-# The PAM module is built and installed if PAM's header is there. PAM=yes or PAM=no settles it.
-PAM ?= $(shell $(CC) $(CPPFLAGS) -include security/pam_modules.h -E -x c /dev/null >/dev/null 2>&1 \
-	&& echo yes || echo no)
+# Likewise for the PAM module, which is left out of `make` and `make install` without PAM.
+PAM ?= $(call links,security/pam_appl.h,pam_end,pam)
 WITH_PAM := $(filter-out no,$(PAM))
 ifneq ($(filter-out yes,$(WITH_PAM)),)
 $(error PAM must be yes or no, not "$(PAM)")

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "admin/command.h"
+#include "admin/doctor/audit_containers.h"
 #include "admin/doctor/audit_node.h"
 #include "admin/doctor/audit_slurm.h"
 #include "admin/doctor/audit_ssh.h"
-#include "admin/doctor/audit_users.h"
 #include "admin/doctor/versions.h"
 #include "admin/table.h"
 #include "cleanup/settings.h"
@@ -55,7 +55,7 @@ static void run_checks(struct audit *audit)
 	audit_node_config(audit);
 	if (load_slurm(audit)) {
 		audit_slurm(audit);
-		audit_users(audit);
+		audit_containers(audit);
 	}
 	audit_ssh(audit);
 	audit_node_software(audit);

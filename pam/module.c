@@ -4,9 +4,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 #include <security/pam_modutil.h>
+#include <sys/wait.h>
 #include <syslog.h>
 
 #include "slurm/cgroup_path.h"
@@ -15,6 +17,24 @@
 #include "sys/scope.h"
 
 #define unused __attribute__((unused))
+
+enum {
+	HELPER_STACK_BYTES = 4 << 20
+};
+
+struct session {
+	uid_t uid;
+	bool has_job;
+	struct job job;
+	int mounts_fd;		/* a mount namespace with the job's private folders, or -1 */
+	char failure[TEXT_MAX]; /* why it lacks something that the job's steps have, or "" */
+};
+
+static int fail(struct session *session, const char *what, int error)
+{
+	(void)text_printed(session->failure, "cannot %s: %s", what, record_strerror(error));
+	return error;
+}
 
 /*
  * The cgroup says which job has adopted us. SLURM_JOB_ID would not do: a user can set it, and it
@@ -74,17 +94,53 @@ static bool set_variables(pam_handle_t *pam, const struct job *job)
 				     set_variable(pam, ENTER_TMPDIR_VARIABLE, variables.tmpdir));
 }
 
-/* Returns NULL, or the reason why the session lacks something that the job's steps have. */
-static const char *enter_job(pam_handle_t *pam, const struct job *job, char why[static TEXT_MAX])
+/* The helper's work. It leaves its mount namespace to the session. */
+static int prepare(void *data)
 {
-	if (job->setup.failure[0])
-		return job->setup.failure;
-	if (!set_variables(pam, job))
-		return "cannot set the job's variables";
-	if (setup_is_private(&job->setup) &&
-	    (enter_job_ipc(job, why) < 0 || enter_job_folders(job, why) < 0))
-		return why;
-	return NULL;
+	struct session *session = data;
+	const struct job *job = &session->job;
+
+	int rc = find_job(session->uid, &session->job);
+	session->has_job = rc > 0;
+	if (rc < 0)
+		return fail(session, "find the job", rc);
+	if (session->has_job && job->setup.failure[0])
+		return text_copy(session->failure, TEXT_MAX, job->setup.failure);
+	if (!session->has_job || !setup_is_private(&job->setup) ||
+	    enter_job_ipc(job, session->failure) < 0 ||
+	    enter_job_folders(job, session->failure) < 0)
+		return 0;
+
+	session->mounts_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	return session->mounts_fd < 0 ? fail(session, "open the mount namespace", -errno) : 0;
+}
+
+/*
+ * If Slurm gives the job a pid namespace, pam_slurm_adopt has left us with a /proc that shows only
+ * our children. So a child does all that needs /proc/self. It shares our memory and descriptors
+ * while we wait, and sends no SIGCHLD that sshd could take for its own.
+ */
+static void prepare_in_helper(struct session *session)
+{
+	const int flags = CLONE_VM | CLONE_FILES | CLONE_VFORK;
+	auto_free char *stack = malloc(HELPER_STACK_BYTES);
+
+	pid_t pid = stack ? clone(prepare, stack + HELPER_STACK_BYTES, flags, session) : -1;
+	if (pid < 0)
+		(void)fail(session, "start a process", -errno);
+	else
+		(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));
+}
+
+static void enter_prepared(struct session *session)
+{
+	auto_close int fd = session->mounts_fd;
+
+	if (fd < 0 || enter_job_ipc(&session->job, session->failure) < 0)
+		return;
+	/* setns() refuses a caller that shares its working directory with a thread. */
+	if (unshare(CLONE_FS) < 0 || setns(fd, CLONE_NEWNS) < 0)
+		(void)fail(session, "join the mount namespace", -errno);
 }
 
 /* sshd shows the message only in an interactive session, so it cannot disturb scp or an MPI. */
@@ -108,18 +164,16 @@ static const struct passwd *find_user(pam_handle_t *pam)
 int pam_sm_open_session(pam_handle_t *pam, int flags, unused int argc, unused const char **argv)
 {
 	const struct passwd *user = find_user(pam);
-	char why[TEXT_MAX];
-	struct job job;
-
 	if (!user || user->pw_uid == 0)
 		return PAM_SUCCESS;
 
-	int rc = find_job(user->pw_uid, &job);
-	const char *failure = rc > 0 ? enter_job(pam, &job, why) : NULL;
-	if (rc < 0)
-		failure = text_printed(why, "cannot find the job: %s", record_strerror(rc));
-	if (failure)
-		report_failure(pam, flags, failure);
+	struct session session = { .uid = user->pw_uid, .mounts_fd = -1 };
+	prepare_in_helper(&session);
+	enter_prepared(&session);
+	if (session.has_job && !set_variables(pam, &session.job))
+		(void)fail(&session, "set the job's variables", -ENOMEM);
+	if (session.failure[0])
+		report_failure(pam, flags, session.failure);
 	return PAM_SUCCESS;
 }
 

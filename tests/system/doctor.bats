@@ -15,7 +15,8 @@ setup_file() {
 }
 
 setup() {
-	on solo rm -rf /etc/{slurm,tidynode,krb5.conf,krb5.conf.d,cron.d,systemd,pam.d,subuid} /var/lib/systemd/linger /usr/local/bin/slurmd
+	on solo rm -rf /etc/{slurm,tidynode,krb5.conf,krb5.conf.d,cron.d,systemd,pam.d,subuid,containers} \
+		/var/lib/systemd/linger /usr/local/bin/slurmd /usr/bin/podman
 	on solo truncate -s 0 /etc/fstab
 	on solo chmod +x "$EVICT"
 	configure solo <<<'mode = enforce'
@@ -356,7 +357,7 @@ assert_fixed() {
 }
 
 @test "pam_systemd beside pam_slurm_adopt" {
-	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
+	append /etc/tidynode/tidynode.conf 'scratch fast { path = /scratch/job_%j }'
 	put solo /etc/pam.d/sshd <<<$'account required pam_slurm_adopt.so\nsession substack password-auth'
 	put solo /etc/pam.d/password-auth <<<$'-session\toptional\tpam_systemd.so\nsession optional /usr/local/lib/security/pam_tidynode.so'
 
@@ -381,4 +382,16 @@ assert_fixed() {
 		configure solo <<<$'mode = enforce\n'"$setting"
 		assert_notes
 	done
+}
+
+@test "Podman with one store for jobs that each have a TMPDIR" {
+	put solo /usr/bin/podman 755 </dev/null
+	assert_sound
+	append /etc/tidynode/tidynode.conf 'scratch own { path = /scratch/%u  per = user  variables = {TMPDIR} }'
+	assert_sound
+	configure solo <<<'mode = enforce'
+
+	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
+	put solo /etc/containers/storage.conf <<<$'[storage]\nrootless_storage_path = "/local/${USER}/$UID"'
+	assert_fixed podman-shares-store 'rootless_storage_path = "$TMPDIR/containers"'
 }

@@ -7,7 +7,6 @@ load lib/common
 load lib/plugin
 load lib/ssh
 
-readonly LOOK='find /tmp /var/tmp /dev/shm /dev/mqueue -name "?" -printf %f; segment 7 2>&1 || true'
 readonly VARIABLES='echo "$SCRATCH,$TMPDIR,$SLURM_TIDYNODE_TMPDIR"'
 
 setup_file() {
@@ -74,6 +73,7 @@ teardown() {
 
 	run -0 session n1 echo logged in
 	assert_output 'logged in'
+	assert_equal "$(session n1 readlink /proc/self/ns/{mnt,ipc})" "$(on n1 readlink /proc/self/ns/{mnt,ipc})"
 	wait_until grep -q "$message" "$LAB/n1/var/log/syslog"
 	run -0 as alice ctl ssh -tt n1 <<<exit
 	assert_output --partial "$message"
@@ -103,6 +103,14 @@ teardown() {
 	assert_line '4 ranks, sum 6'
 	assert_line "n2 marked /scratch/alice/job_$job.n2"
 	assert grep -q 'Accepted publickey for alice' "$LAB/n2/var/log/syslog"
+}
+
+@test "sbcast reaches scratch, and not the private /tmp, as the doctor notes" {
+	job=$(start_job alice n1 'sbcast /bin/true $SCRATCH/sent; sbcast /bin/true /tmp/sent')
+
+	step "$job" sh -ec '$SCRATCH/sent; test ! -e /tmp/sent'
+	run on n1 tidynode doctor
+	assert_line --partial private-beside-sbcast
 }
 
 @test "the module needs only libc and PAM" {

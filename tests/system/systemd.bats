@@ -77,6 +77,11 @@ teardown() {
 
 	run_job alice n1 true
 
+	# As the doctor's note says.
+	wait_until not systemctl is-active --quiet "user@$(uid_of alice)"
+	run on n1 tidynode doctor
+	assert_line --partial 'lingering user such as alice'
+	refute systemctl is-active --quiet "user@$(uid_of alice)"
 	loginctl disable-linger alice
 	refute exists n1 /tmp/left
 }
@@ -97,6 +102,20 @@ teardown() {
 	assert exists n1 "$private"
 	end_job "$job"
 	refute exists n1 "$private"
+}
+
+@test "an ssh session enters a job named by SLUID, once pam_systemd is out as the doctor says" {
+	configure_also 'private {}'
+	cp -R /etc/pam.d /etc/pam.d.saved
+	printf '%s\n' 'account required pam_slurm_adopt.so' \
+		'session optional /usr/local/lib/security/pam_tidynode.so' >>/etc/pam.d/sshd
+	job=$(start_job alice n1 'touch /tmp/private')
+
+	sh -ec "$(on n1 tidynode doctor --json | jq -r '.[] | select(.finding == "ssh-leaves-job").mend')"
+	log_in alice 'ls -d /tmp/private "$SCRATCH" >/shared/seen 2>&1; true'
+
+	cp -R /etc/pam.d.saved/. /etc/pam.d
+	assert_equal "$(</shared/seen)" "/scratch/alice/job_$job"$'\n/tmp/private'
 }
 
 @test "the shipped units drain and resume a configless node, and never count as failed" {

@@ -45,11 +45,12 @@ build_with() {
 	BUILD=$el8 bats tests/system/sweep-cgroups.bats
 }
 
-@test "a cross compiler for aarch64 builds the programs without a warning, and notices that it has no libcgroup" {
+@test "a cross compiler for aarch64 builds the programs without a warning, and notices that it has no libcgroup or PAM" {
 	build_with aarch64 all
 
 	run readelf --file-header --dynamic "${BUILD:-build}/aarch64/tidynode-epilog"
 	assert_output --partial AArch64
 	assert_output --partial libjansson
 	refute_output --partial libcgroup
+	refute test -e "${BUILD:-build}/aarch64/pam_tidynode.so"
 }

@@ -44,7 +44,7 @@ add_users() {
 	local user
 	ssh-keygen -q -t ed25519 -N '' -f /root/key
 	for user in alice bob; do
-		useradd --create-home --shell /bin/bash "$user"
+		useradd --key SUB_UID_COUNT=0 --key SUB_GID_COUNT=0 --create-home --shell /bin/bash "$user"
 		install -D -m 644 /root/key.pub "/home/$user/.ssh/authorized_keys"
 	done
 }

@@ -1,5 +1,8 @@
 # The real sshd and pam_slurm_adopt on the nodes of a lab cluster.
 
+# Prints the one-letter files in the temporary folders, and what the segment with key 7 holds.
+export LOOK='find /tmp /var/tmp /dev/shm /dev/mqueue -name "?" -printf %f; segment 7 2>&1 || true'
+
 # start_sshd NODE...: with the distribution's PAM files, changed as Slurm's guide and ours say.
 start_sshd() {
 	local node user

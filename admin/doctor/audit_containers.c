@@ -1,6 +1,7 @@
-#include "admin/doctor/audit_users.h"
+#include "admin/doctor/audit_containers.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #include "sys/units.h"
 
 #define LINGER_FOLDER "/var/lib/systemd/linger"
+#define PODMAN_FILE "/etc/containers/storage.conf"
 
 /* Whether the user scope cleans up after USER, which is a name or a number. */
 static bool is_cleaned_up(const struct audit *audit, const char *user)
@@ -50,6 +52,53 @@ static void check_subordinate_ids(struct audit *audit)
 	}
 }
 
+static bool has_tmpdir_for_each_job(const struct audit *audit)
+{
+	for (size_t i = 0; i < CONFIG_MAX_SCRATCH; i++) {
+		const struct config_scratch *scratch = config_scratch_at(audit->config, i);
+
+		if (scratch && text_index((const char *const *)scratch->variables.items,
+					  scratch->variables.count, "TMPDIR") >= 0)
+			return scratch->per != CONFIG_SCOPE_USER;
+	}
+
+	const struct config_scratch *untitled = config_scratch_at(audit->config, 0);
+	return audit_has_private_tmp(audit) || (untitled && untitled->per != CONFIG_SCOPE_USER);
+}
+
+/* Whether the store's path has a variable other than those that all of a user's jobs share. */
+static bool has_store_for_each_job(void)
+{
+	auto_free char *text = audit_read_files(PODMAN_FILE);
+
+	for (char *rest = text, *line; (line = audit_next_line(&rest));)
+		if (fnmatch("rootless_storage_path*$!(?({)@(HOME|UID|USER)*)", line,
+			    FNM_EXTMATCH) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * Podman keeps its containers in the home folder, and whether they run in $TMPDIR. If it finds
+ * nothing there it assumes a reboot. It also stores the first $TMPDIR that it sees, for good.
+ */
+static void check_podman(struct audit *audit)
+{
+	struct finding finding = {
+		.name = "podman-shares-store",
+		.problem = "each job has its own TMPDIR, so rootless Podman needs a store for each "
+			   "job, or it removes another job's containers or reuses old scratch",
+		.where = PODMAN_FILE ", under [storage]",
+		.fix = "rootless_storage_path = \"$TMPDIR/containers\"",
+	};
+	char podman[PATH_MAX];
+
+	if (has_tmpdir_for_each_job(audit) &&
+	    file_search_path(podman, "/usr/local/bin:/usr/bin", "podman") == 0 &&
+	    !has_store_for_each_job())
+		audit_add(audit, &finding);
+}
+
 static void check_lingering(struct audit *audit)
 {
 	struct finding finding = { .name = "lingering-user", .is_note = true };
@@ -73,10 +122,13 @@ static void check_lingering(struct audit *audit)
 	}
 }
 
-void audit_users(struct audit *audit)
+void audit_containers(struct audit *audit)
 {
-	if (!audit->config || !(audit->config->scopes & CONFIG_SCOPE_USER))
+	if (!audit->config)
 		return;
-	check_subordinate_ids(audit);
-	check_lingering(audit);
+	check_podman(audit);
+	if (audit->config->scopes & CONFIG_SCOPE_USER) {
+		check_subordinate_ids(audit);
+		check_lingering(audit);
+	}
 }
