@@ -65,6 +65,8 @@ static void adopt(struct app *app, char *const words[], size_t count, pid_t pid)
 	app->options = *app->given;
 	if (app->description.text)
 		evict_options_merge(&app->options, &app->description.keys);
+	if (app->shielded && app->options.signal == SIGTERM)
+		app->options.signal = app->options.shielded_signal ?: SIGTERM;
 	if (app->options.checkpoint_files[0] || app->options.stop_file ||
 	    app->options.finished_file || app->options.resume_args)
 		invocation_read_context(&app->invocation, pid);

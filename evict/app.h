@@ -11,6 +11,7 @@ struct app {
 	struct description description; /* its name is empty if there is none */
 	struct invocation invocation;
 	bool supervised;    /* other supervisors, further down, see to the application */
+	bool shielded;	    /* it was started with SIGTERM blocked */
 	int64_t started_ns; /* when this attempt began, on the clock of snapshot.h */
 };
 

@@ -352,7 +352,8 @@ bool checkpoint_request(struct checkpoint *checkpoint)
 	} else if (!ask(checkpoint)) {
 		return false;
 	}
-	checkpoint->heard_late |= command->ended || checkpoint->rank != NO_RANK;
+	checkpoint->heard_late |=
+		command->ended || checkpoint->rank != NO_RANK || scheduler_has_sent(checkpoint);
 	checkpoint->requested = true;
 	checkpoint->requested_ms = monotonic_ms();
 	checkpoint->wait_status = STATUS_UNKNOWN;

@@ -115,6 +115,7 @@ static const struct option_row rows[] = {
 	{ PROGRAM_DESCRIPTION, "match-library", "GLOB", NULL, INTO(match_library, GLOB) },
 	{ PROGRAM_DESCRIPTION, "match-memory", "TEXT", NULL, INTO(match_memory, TEXT) },
 	{ PROGRAM_DESCRIPTION, "input", "PATH", NULL, INTO(input, PATH) },
+	{ PROGRAM_DESCRIPTION, "shielded-signal", "SIG", NULL, INTO(shielded_signal, SIGNAL) },
 
 	{ BOTH, "on", "SIG,...", "signals that evict (default TERM)", INTO(on, SIGNAL_SET),
 	  .heading = "Signals, times and reruns" },

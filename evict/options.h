@@ -86,6 +86,7 @@ struct evict_options {
 	const char *match_library;
 	const char *match_memory;
 	const char *input;
+	int shielded_signal; /* in place of a SIGTERM that is kept off the application; or 0 */
 
 	/* Only tidynode-mpirun has these. */
 	bool verbose;

@@ -337,7 +337,8 @@ static int run(struct supervisor *supervisor, const char *program, char *const a
 	int rc = command_start(&supervisor->command, program, argv, &supervisor->saved_signals,
 			       shield);
 
-	if (shield == SHIELD_TERM && supervisor->options->under_pbs)
+	supervisor->app.shielded = shield == SHIELD_TERM;
+	if (supervisor->app.shielded && supervisor->options->under_pbs)
 		supervisor->term_poll_ms = supervisor->now_ms + BLOCKED_TERM_POLL_MS;
 	supervisor->outcome->start_error = -rc;
 	return supervisor->command.pid != 0 ? 0 : rc;
