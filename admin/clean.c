@@ -180,7 +180,7 @@ static void clean_job(const struct cleaning *cleaning, struct run *run, struct j
 
 	/* The same steps, without the Epilog's changes to the ledger. */
 	run->over = job;
-	job->steps_left = STEP_ALL;
+	job->steps_left = STEP_ALL_OF(job);
 	(void)job_files_name_scratch(run, job);
 	epilog_job_scope(run, job, why);
 	(void)epilog_user_scope(run, job);

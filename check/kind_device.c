@@ -1,20 +1,11 @@
 /* The device check: a glob matches the right number of files, and only jobs hold them open. */
-#include <fcntl.h>
-#include <linux/kcmp.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "check/kind.h"
 #include "cleanup/exempt.h"
 #include "slurm/cgroup_path.h"
-#include "sys/file.h"
-#include "sys/proc.h"
+#include "sys/process.h"
 #include "sys/scope.h"
-
-enum {
-	MAX_MAPS_BYTES = 64 << 20
-};
 
 struct device_settings {
 	unsigned count; /* 0 means at least one */
@@ -28,17 +19,15 @@ static const struct config_key keys[] = {
 	{},
 };
 
-/*
- * Whether a thread runs outside any job. What the cleanup spares does not count, nor does a thread
- * whose cgroup cannot be read.
- */
-static bool is_outside_jobs(const struct config *config, int proc_fd,
-			    const struct proc_status *status, enum condor_jobs *condor)
+/* What the cleanup spares does not count, nor does a process whose cgroup cannot be read. */
+static bool is_outside_jobs(const struct config *config, const struct process *process,
+			    enum condor_jobs *condor)
 {
+	int proc_fd = process_live_fd(process);
 	struct cgroup_name job;
 
 	return cgroup_path_of_process(proc_fd, &job) == CGROUP_OUTSIDE &&
-	       exempt_find_protection(config, proc_fd, status, condor) == UNPROTECTED;
+	       exempt_find_protection(config, proc_fd, &process->status, condor) == UNPROTECTED;
 }
 
 /* This may ask the name service, so it is called only for a process that holds a device. */
@@ -67,85 +56,6 @@ static int list_devices(const struct probe *probe, const char *pattern, struct s
 	return rc;
 }
 
-/* The type and the numbers of the device NAME, or 0 for any other file. This asks no server. */
-static uint64_t device_number(int dir_fd, const char *name)
-{
-	struct statx file;
-
-	if (statx(dir_fd, name, AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0 ||
-	    !(S_ISCHR(file.stx_mode) || S_ISBLK(file.stx_mode)))
-		return 0;
-	return (uint64_t)(file.stx_mode & S_IFMT) << 48 | (uint64_t)file.stx_rdev_major << 32 |
-	       file.stx_rdev_minor;
-}
-
-/* A device has another name in a chroot, and after a driver has made its file anew. */
-static const char *find_open(int proc_fd, const struct strings *devices)
-{
-	auto_closedir DIR *fds = folder_open(proc_fd, "fd");
-	char target[PATH_MAX];
-
-	for (const char *name = NULL; fds && folder_next(fds, &name) > 0;) {
-		ssize_t length = readlinkat(dirfd(fds), name, target, sizeof(target) - 1);
-
-		target[length < 0 ? 0 : length] = '\0';
-		uint64_t number = strstr(target, "/dev/") ? device_number(dirfd(fds), name) : 0;
-		for (size_t i = 0; i < devices->count; i++)
-			if (strcmp(target, devices->items[i]) == 0 ||
-			    (number && number == device_number(AT_FDCWD, devices->items[i])))
-				return devices->items[i];
-	}
-	return NULL;
-}
-
-/* A mapping holds a device after its descriptor has been closed. */
-static const char *find_mapped(int proc_fd, const struct strings *devices)
-{
-	auto_free char *maps = NULL;
-
-	if (file_load(proc_fd, "maps", MAX_MAPS_BYTES, &maps) < 0)
-		return NULL;
-	for (size_t i = 0; i < devices->count; i++)
-		if (strstr(maps, TEXT(" %s\n", devices->items[i])))
-			return devices->items[i];
-	return NULL;
-}
-
-/*
- * The device that a process holds outside any job, or NULL. Its threads are asked, because a main
- * thread that has ended shows no descriptors, and under cgroup v1 seems to have left its job.
- */
-static const char *find_held(const struct config *config, int proc_fd,
-			     const struct strings *devices, enum condor_jobs *condor)
-{
-	auto_closedir DIR *threads = folder_open(proc_fd, "task");
-	auto_close int first_fd = -1; /* the first thread that lives */
-	const char *held = NULL;
-	bool is_stuck = false;
-	pid_t first = 0;
-
-	for (pid_t tid; !held && threads && (tid = proc_next(threads)) > 0;) {
-		struct proc_status status;
-		auto_close int thread_fd = proc_open_status(tid, &status);
-		if (thread_fd < 0 || status.state == 'Z')
-			continue;
-		if (!first && !is_outside_jobs(config, thread_fd, &status, condor))
-			return NULL;
-
-		is_stuck |= status.state == 'D';
-		/* Threads nearly always share their descriptors, and then one look is enough. */
-		if (!first || syscall(SYS_kcmp, first, tid, KCMP_FILES, 0, 0) != 0)
-			held = find_open(thread_fd, devices);
-		if (!first) {
-			first = tid;
-			first_fd = take_fd(&thread_fd);
-		}
-	}
-	/* A stuck thread may hold the lock on the process's memory, which reading maps waits for.
-	 */
-	return held || !first || is_stuck ? held : find_mapped(first_fd, devices);
-}
-
 static void find_holder_outside_jobs(struct probe *probe, const struct strings *devices)
 {
 	auto_pids struct pids pids = { 0 };
@@ -157,18 +67,21 @@ static void find_holder_outside_jobs(struct probe *probe, const struct strings *
 	}
 
 	for (size_t i = 0; i < pids.count; i++) {
-		struct proc_status status;
+		auto_process struct process process = PROCESS_CLOSED(pids.items[i]);
+		const struct proc_status *status = &process.status;
 		char why[TEXT_MAX];
-		auto_close int proc_fd = proc_open_status(pids.items[i], &status);
+
 		/* Exempt accounts run the daemons that look after a GPU. */
-		if (proc_fd < 0 || rules_uid_is_exempt(probe->config, status.uid, why))
+		if (process_open(&process) < 0 ||
+		    rules_uid_is_exempt(probe->config, status->uid, why) ||
+		    !is_outside_jobs(probe->config, &process, &condor))
 			continue;
 
-		const char *held = find_held(probe->config, proc_fd, devices, &condor);
-		if (held && is_surely_not_exempt(probe->run, status.uid)) {
+		const char *held = process_find_device(&process, devices);
+		if (held && is_surely_not_exempt(probe->run, status->uid)) {
 			probe_fail(probe,
 				   "expected only jobs to hold %s, found pid %d (%s) of uid %u",
-				   ESCAPED(held), pids.items[i], ESCAPED(status.name), status.uid);
+				   ESCAPED(held), process.pid, ESCAPED(status->name), status->uid);
 			return;
 		}
 	}

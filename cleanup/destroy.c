@@ -21,6 +21,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#include "gpu/driver.h"
 #include "sys/child.h"
 #include "sys/file.h"
 #include "sys/proc.h"
@@ -144,6 +145,11 @@ int destroy_page_cache(enum sweep_mode mode)
 	/* The kernel drops only pages that have been written out. */
 	sync();
 	return file_write(AT_FDCWD, "/proc/sys/vm/drop_caches", "3\n");
+}
+
+int destroy_gpu_settings(enum sweep_mode mode, struct gpus *gpus, size_t index, unsigned settings)
+{
+	return is_dry_run(mode) ? 0 : nvidia_restore_defaults(gpus, index, settings);
 }
 
 int destroy_run_action(enum sweep_mode mode, char *const argv[], char *const envp[],

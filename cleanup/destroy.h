@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "gpu/gpu.h"
 #include "report/sweep.h"
 #include "sys/deadline.h"
 
@@ -46,6 +47,9 @@ int destroy_move_to_trash(enum sweep_mode mode, int dir_fd, const char *name, in
 int destroy_mkdir(enum sweep_mode mode, int dir_fd, const char *name, mode_t permissions);
 
 int destroy_page_cache(enum sweep_mode mode);
+
+/* Put SETTINGS of a GPU back to their defaults, as nvidia_restore_defaults() says. */
+int destroy_gpu_settings(enum sweep_mode mode, struct gpus *gpus, size_t index, unsigned settings);
 
 /* Run one of the site's actions, which may do anything. Returns as child_run_program() does. */
 int destroy_run_action(enum sweep_mode mode, char *const argv[], char *const envp[],

@@ -9,6 +9,7 @@
 #include "cleanup/destroy.h"
 #include "cleanup/exempt.h"
 #include "slurm/cgroup_mounts.h"
+#include "sys/process.h"
 #include "sys/scope.h"
 
 enum {
@@ -34,72 +35,26 @@ struct kill_loop {
 	/* Whose processes: a job's... */
 	const struct cgroup_job *job;
 	const char *our_cgroups; /* the text of /proc/self/cgroup */
+	/* ...those that hold a job's GPUs... */
+	struct gpu_claims *gpus;
 	/* ...or else a user's. */
 	const struct config *config;
 	const struct uid_set *user;
 	const struct job_list *jobs;
 	enum condor_jobs condor;
 
-	unsigned char *flags; /* by pid */
-	int signal_number;    /* what this scan of /proc sends */
-	bool is_last_scan;    /* so that what has had SIGKILL before is a survivor */
-	bool skipped;	      /* no signal was sent, so there is nothing to wait for */
-	int64_t began_ms;     /* when the first SIGTERM was sent, and later the first SIGKILL */
-	int last_found_fd;    /* the last process that the latest scan found alive, or -1 */
-	bool any_awake;	      /* of those that it found */
+	unsigned char *flags;		/* by pid */
+	char cgroup[SWEEP_CGROUP_SIZE]; /* of the process at hand, for the event; "" if it is a
+					   job's */
+	int signal_number;		/* what this scan of /proc sends */
+	bool is_last_scan;		/* so that what has had SIGKILL before is a survivor */
+	bool skipped;			/* no signal was sent, so there is nothing to wait for */
+	int64_t began_ms;  /* when the first SIGTERM was sent, and later the first SIGKILL */
+	int last_found_fd; /* the last process that the latest scan found alive, or -1 */
+	bool any_awake;	   /* of those that it found */
 	int first_error;
 	struct cgroup_mounts mounts; /* listed once a process has outlived a SIGKILL */
 };
-
-struct process {
-	pid_t pid;
-	int fd;
-	int thread_fd;			/* a live thread if the main one has ended, or -1 */
-	struct proc_status status;	/* that thread's, if there is one */
-	char cgroup[SWEEP_CGROUP_SIZE]; /* for the event; "" unless it is judged as a user's */
-};
-
-static void process_close(struct process *process)
-{
-	close_fdp(&process->fd);
-	close_fdp(&process->thread_fd);
-}
-
-#define auto_process __attribute__((cleanup(process_close)))
-
-/* A main thread that has ended shows state Z and, on v1, no cgroup. */
-static int find_live_thread(struct process *process)
-{
-	auto_closedir DIR *threads = folder_open(process->fd, "task");
-	const char *name;
-
-	while (threads && folder_next(threads, &name) > 0) {
-		auto_close int fd = openat(dirfd(threads), name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-		if (fd >= 0 && proc_status_read(fd, &process->status) == 0 &&
-		    !strchr("ZX", process->status.state)) {
-			process->thread_fd = take_fd(&fd);
-			return 0;
-		}
-	}
-	return threads || errno == ENOENT ? -ESRCH : -errno;
-}
-
-/* Returns 0, -ESRCH if it no longer runs, or -errno. */
-static int process_open(struct process *process)
-{
-	process->fd = proc_open_status(process->pid, &process->status);
-	if (process->fd < 0)
-		return process->fd;
-	if (proc_is_dead(&process->status))
-		return -ESRCH;
-	return process->status.state == 'Z' ? find_live_thread(process) : 0;
-}
-
-static int live_fd(const struct process *process)
-{
-	return process->thread_fd >= 0 ? process->thread_fd : process->fd;
-}
 
 /* Gathering the facts about one process. Each returns an enum process_verdict or -errno. */
 
@@ -125,7 +80,7 @@ static int judge_for_job(const struct kill_loop *loop, const struct process *pro
 	auto_free char *cgroups = NULL;
 	struct proc_stat stat = { 0 };
 
-	int rc = cgroup_path_read(live_fd(process), &cgroups);
+	int rc = cgroup_path_read(process_live_fd(process), &cgroups);
 	if (rc == 0)
 		rc = cgroup_path_parse_proc(cgroups, &facts->cgroup) == CGROUP_IN_JOB
 			     ? cgroup_name_is(&facts->cgroup, job->job_id, job->sluid, job->node)
@@ -141,7 +96,7 @@ static int judge_for_job(const struct kill_loop *loop, const struct process *pro
 	return (int)rules_judge_job_process(facts);
 }
 
-static int judge_for_user(struct kill_loop *loop, struct process *process,
+static int judge_for_user(struct kill_loop *loop, const struct process *process,
 			  struct process_facts *facts)
 {
 	/* Most processes are other users', and need not be looked into. */
@@ -149,18 +104,36 @@ static int judge_for_user(struct kill_loop *loop, struct process *process,
 		return PROCESS_UNRELATED;
 
 	auto_free char *cgroups = NULL;
-	int rc = cgroup_path_read(live_fd(process), &cgroups);
+	int rc = cgroup_path_read(process_live_fd(process), &cgroups);
 	if (rc < 0)
 		return rc;
-	int protection = exempt_find_protection(loop->config, live_fd(process), &process->status,
-						&loop->condor);
+	int protection = exempt_find_protection(loop->config, process_live_fd(process),
+						&process->status, &loop->condor);
 	if (protection < 0)
 		return protection;
 
-	cgroup_path_longest(cgroups, process->cgroup, sizeof(process->cgroup));
+	cgroup_path_longest(cgroups, loop->cgroup, sizeof(loop->cgroup));
 	facts->location = cgroup_path_parse_proc(cgroups, &facts->cgroup);
 	facts->protection = (enum protection)protection;
 	return (int)rules_judge_user_process(loop->config, loop->user, loop->jobs, facts);
+}
+
+static int judge_for_gpus(const struct kill_loop *loop, const struct process *process,
+			  const struct process_facts *facts)
+{
+	int holder = gpu_holders_may_be_left_over(loop->gpus, process)
+			     ? gpu_holders_judge(loop->gpus, process, UINT64_MAX)
+			     : HOLDER_NONE;
+
+	return holder < 0 ? holder : (int)rules_judge_gpu_process((enum gpu_holder)holder, facts);
+}
+
+static int judge(struct kill_loop *loop, const struct process *process, struct process_facts *facts)
+{
+	if (loop->gpus)
+		return judge_for_gpus(loop, process, facts);
+	return loop->user ? judge_for_user(loop, process, facts)
+			  : judge_for_job(loop, process, facts);
 }
 
 /* One that cannot be read counts too: it may have left a child since it was listed. */
@@ -182,6 +155,8 @@ static int any_may_be_left(const struct kill_loop *loop)
 {
 	auto_pids struct pids pids = { 0 };
 
+	if (loop->gpus)
+		return true;
 	if (loop->user)
 		return loop->user->range_count > 0 || proc_user_has_any(loop->user->uid);
 
@@ -202,7 +177,7 @@ static void note(struct kill_loop *loop, const struct process *process, enum swe
 	sweep_note(loop->sweep,
 		   &(struct sweep_item){ SWEEP_PROCESS, verdict, error, process->status.uid,
 					 process->pid, .name = process->status.name,
-					 .cgroup = process->cgroup });
+					 .cgroup = loop->cgroup });
 }
 
 static void note_survivor(struct kill_loop *loop, const struct process *process)
@@ -257,20 +232,21 @@ static int send_signal(struct kill_loop *loop, const struct process *process)
 	if (loop->mounts.count == 0)
 		(void)cgroup_mounts_list(&loop->mounts);
 	if (loop->mounts.freezer[0])
-		cgroup_release_frozen(mode, loop->mounts.freezer, live_fd(process), process->pid);
+		cgroup_release_frozen(mode, loop->mounts.freezer, process_live_fd(process),
+				      process->pid);
 	return 0;
 }
 
 static void signal_if_allowed(struct kill_loop *loop, pid_t pid)
 {
-	auto_process struct process process = { .pid = pid, .fd = -1, .thread_fd = -1 };
+	auto_process struct process process = PROCESS_CLOSED(pid);
 	struct process_facts facts = { &process.status,
 				       .is_our_ancestor = loop->flags[pid] & PID_OUR_ANCESTOR };
 
+	loop->cgroup[0] = '\0';
 	int rc = process_open(&process);
 	if (rc == 0)
-		rc = loop->user ? judge_for_user(loop, &process, &facts)
-				: judge_for_job(loop, &process, &facts);
+		rc = judge(loop, &process, &facts);
 
 	if (rc == PROCESS_KILL && (rc = send_signal(loop, &process)) == 0) {
 		if (loop->signal_number != NO_SIGNAL && set_flag(loop, pid, PID_COUNTED))
@@ -449,6 +425,12 @@ int processes_kill_user(struct sweep *sweep, const struct config *config,
 	struct kill_loop loop = { sweep, .config = config, .user = user, .jobs = jobs };
 
 	return uid_set_has(user, 0) ? -EINVAL : terminate_and_kill(&loop, waits);
+}
+
+int processes_kill_gpu_holders(struct sweep *sweep, struct gpu_claims *claims,
+			       struct kill_waits waits)
+{
+	return terminate_and_kill(&(struct kill_loop){ sweep, .gpus = claims }, waits);
 }
 
 int processes_kill_job(struct sweep *sweep, const struct cgroup_job *job, struct kill_waits waits)

@@ -1,5 +1,5 @@
 /*
- * Kill the processes of a user or of a job.
+ * Kill the processes of a user, of a job, or those that hold a job's GPUs.
  *
  * Each gets SIGTERM and SIGCONT, and SIGKILL if it still lives after the grace. What starts during
  * the grace gets only the SIGKILL. The calls return as soon as none lives; a zombie does not. They
@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cleanup/cgroup.h"
+#include "cleanup/gpu_holders.h"
 #include "cleanup/rules.h"
 
 struct kill_waits {
@@ -20,6 +21,10 @@ struct kill_waits {
 int processes_kill_user(struct sweep *sweep, const struct config *config,
 			const struct uid_set *user, const struct job_list *jobs,
 			struct kill_waits waits);
+
+/* By rules_judge_gpu_process(). */
+int processes_kill_gpu_holders(struct sweep *sweep, struct gpu_claims *claims,
+			       struct kill_waits waits);
 
 /* By rules_judge_job_process(). The job's cgroups are thawed first, and removed once empty. */
 int processes_kill_job(struct sweep *sweep, const struct cgroup_job *job, struct kill_waits waits);

@@ -315,6 +315,72 @@ enum process_verdict rules_judge_user_process(const struct config *config,
 }
 
 /*
+ * What about a process that holds a GPU after its job? The question is asked only about GPUs that
+ * no live job has. Whatever is in a job's cgroup is left to that job's scope.
+ */
+
+/* A job also has work outside its cgroup: an action's daemon, an MPS server, a Docker container. */
+static bool may_work_for(const struct job_status *job, const struct holder_facts *holder)
+{
+	bool is_owners = job->uid == holder->status->uid || job->uid == JOB_UID_UNKNOWN;
+
+	/* Anybody can name a job in their environment, so that counts only for some. */
+	if (holder->started_for && holder->started_for == job->id)
+		return is_owners || holder->is_exempt;
+	/* Without a cgroup, nothing tells a job's processes from its owner's others. */
+	return is_owners && (!job->in_cgroup || holder->in_container || holder->holds_taken_gpu);
+}
+
+/* A container with one of these may be restarted at any time. Names are cut to 15 characters. */
+static bool is_gpu_daemon(const struct proc_status *process)
+{
+	static const char *const daemons[] = { "nvidia-persiste",
+					       "nvidia-smi",
+					       "nvidia-cuda-mps",
+					       "nv-hostengine",
+					       "nv-fabricmanage",
+					       "dcgm-exporter",
+					       "gpud",
+					       "gpuagent",
+					       "rdcd" };
+
+	return text_index(daemons, ARRAY_SIZE(daemons), process->name) >= 0;
+}
+
+enum gpu_holder rules_judge_gpu_holder(const struct config *config, const struct job_list *jobs,
+				       const struct holder_facts *holder)
+{
+	if (holder->location == CGROUP_IN_JOB) {
+		const struct job_status *job =
+			job_list_find(jobs, holder->cgroup.job_id, holder->cgroup.sluid);
+
+		return job && !rules_job_is_live(job) && !config->processes.enabled
+			       ? HOLDER_EXEMPT
+			       : HOLDER_OTHER_WORK;
+	}
+	if (holder->location == CGROUP_UNKNOWN || holder->protection != UNPROTECTED ||
+	    (holder->in_container && holder->holds_taken_gpu))
+		return HOLDER_OTHER_WORK;
+	for (size_t i = 0; i < jobs->count; i++)
+		if (rules_job_is_live(&jobs->items[i]) && may_work_for(&jobs->items[i], holder))
+			return HOLDER_OTHER_WORK;
+
+	if (!holder->is_exempt)
+		return HOLDER_STRAY;
+	return holder->in_container && holder->began_after_job && !is_gpu_daemon(holder->status)
+		       ? HOLDER_CONTAINER
+		       : HOLDER_EXEMPT;
+}
+
+enum process_verdict rules_judge_gpu_process(enum gpu_holder holder,
+					     const struct process_facts *process)
+{
+	if (holder != HOLDER_STRAY)
+		return holder == HOLDER_NONE ? PROCESS_UNRELATED : PROCESS_SPARED;
+	return process->is_our_ancestor ? PROCESS_OURS : PROCESS_KILL;
+}
+
+/*
  * May this IPC object go? In a job's own IPC namespace all do. In the node's, those do that the
  * user owns, or made and gave to anyone else: its creator can always take it back.
  */

@@ -183,6 +183,34 @@ enum process_verdict rules_judge_user_process(const struct config *config,
 					      const struct job_list *jobs,
 					      const struct process_facts *process);
 
+/* A process that has a GPU open, which a job has left and no live job has. */
+struct holder_facts {
+	const struct proc_status *status;
+	enum cgroup_location location;
+	struct cgroup_name cgroup;
+	enum protection protection;
+	bool is_exempt;	      /* its owner is, or may be, or is a subordinate id */
+	bool in_container;    /* it is below a shim, as for rules_is_container_shim() */
+	bool began_after_job; /* after the job that has left the GPU began */
+	bool holds_taken_gpu; /* it also has one open that a live job has */
+	uint32_t started_for; /* SLURM_JOB_ID in its environment, or 0 */
+};
+
+/* Of several holders, the last in this order decides about the GPU. */
+enum gpu_holder {
+	HOLDER_NONE,
+	HOLDER_EXEMPT,	   /* it stays, and memory that is still in use drains the node */
+	HOLDER_OTHER_WORK, /* it stays, and such memory is taken to be its own */
+	HOLDER_CONTAINER,  /* it stays, and drains the node */
+	HOLDER_STRAY,	   /* it is killed */
+};
+
+/* JOBS was listed after the process was found. */
+enum gpu_holder rules_judge_gpu_holder(const struct config *config, const struct job_list *jobs,
+				       const struct holder_facts *holder);
+enum process_verdict rules_judge_gpu_process(enum gpu_holder holder,
+					     const struct process_facts *process);
+
 /* IPC objects. USER is NULL in a job's own IPC namespace. */
 
 bool rules_ipc_may_go(const struct uid_set *user, uid_t owner, uid_t creator);

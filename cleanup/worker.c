@@ -52,6 +52,7 @@ bool worker_start(struct worker *worker, struct run *run)
 					      .observer_data = run->observer_data },
 				   .result = WORK_OUT_OF_TIME };
 	findings->tally.failures = 0;
+	findings->tally.cause[0] = '\0';
 	findings->tally.mounts_left = 0;
 	findings->tally.survivor_count = 0;
 	if (deadline_passed(run->deadline))
@@ -174,6 +175,8 @@ char *worker_explain(const struct worker *worker, const char *what, const struct
 		return text_printed(why, "cannot %s: %s", what, causes[worker->result]);
 	if (worker->error == -ENOMEDIUM)
 		return text_printed(why, "cannot %s: the disk is not mounted", what);
+	if (tally->cause[0])
+		return text_printed(why, "%s", tally->cause);
 	if (tally->failures > 0)
 		return sweep_describe_failure(tally, why);
 	return text_printed(why, "cannot %s: %s", what, strerror(-worker->error));

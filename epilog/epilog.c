@@ -39,6 +39,7 @@
 #include "cleanup/destroy.h"
 #include "cleanup/exempt.h"
 #include "cleanup/files.h"
+#include "cleanup/gpus.h"
 #include "cleanup/ipc.h"
 #include "cleanup/job_files.h"
 #include "cleanup/processes.h"
@@ -61,6 +62,7 @@ struct cleanup {
 	struct account account;	  /* in the user and age scopes */
 	struct cgroup_job cgroup; /* the job's, once a precondition has found it */
 	struct kill_waits waits;
+	bool only_warn;	    /* the configuration says so of the step at hand */
 	char why[TEXT_MAX]; /* why steps are left, or "" while none is */
 };
 
@@ -165,6 +167,14 @@ static enum precondition gpus_are_not_in_use(struct cleanup *cleanup)
 	return user ? NOT_YET : RUN_NOW;
 }
 
+static enum precondition node_has_gpu_section(struct cleanup *cleanup)
+{
+	const struct config_check *section = gpus_find_section(cleanup->run->config);
+
+	cleanup->only_warn = section && section->on_failure == CONFIG_FAILURE_WARN;
+	return run_if(section && run_has_scope(cleanup->run, CONFIG_SCOPE_JOB));
+}
+
 static enum precondition user_is_not_exempt(struct cleanup *cleanup)
 {
 	return run_if(cleanup->account.exemption == NOT_EXEMPT);
@@ -243,6 +253,12 @@ static int remove_unkept(const struct cleanup *cleanup, struct sweep *sweep)
 	return job_files_remove_scratch(cleanup->run, sweep, cleanup->job, SCRATCH_UNKEPT);
 }
 
+/* This comes after the actions, which may stop a daemon that they had started for the job. */
+static int free_gpus(const struct cleanup *cleanup, struct sweep *sweep)
+{
+	return gpus_clean_up(cleanup->run, sweep, cleanup->job, cleanup->waits);
+}
+
 static int kill_user_processes(const struct cleanup *cleanup, struct sweep *sweep)
 {
 	return processes_kill_user(sweep, cleanup->run->config, &cleanup->account.uids,
@@ -314,6 +330,7 @@ static const struct step {
 		RETRY,		    /* the step is owed */
 		DRAIN_FOR_SURVIVOR, /* it is owed, and a survivor drains the node */
 		DRAIN_FOR_ERROR,    /* it is owed, and drains unless the folder is only in use */
+		DRAIN_FOR_EITHER,   /* for a survivor and for an error */
 	} on_failure;
 	enum epilog_step
 		bit;	   /* in the job scope: how the job's record says that the step is left */
@@ -331,6 +348,8 @@ static const struct step {
 	  remove_unkept, DRAIN_FOR_ERROR, STEP_UNKEPT, "unkept" },
 	{ SCOPE_JOB, "run the actions after a job", gpus_are_not_in_use, SITE_ACTIONS, RETRY,
 	  STEP_ACTIONS, NULL },
+	{ SCOPE_JOB, "free the job's GPUs", node_has_gpu_section, free_gpus, DRAIN_FOR_EITHER,
+	  STEP_GPUS, "gpu" },
 
 	{ SCOPE_USER, "kill the user's processes", user_may_have_processes, kill_user_processes,
 	  DRAIN_FOR_SURVIVOR, 0, "process" },
@@ -357,13 +376,23 @@ static char *fault_key(char key[static TEXT_MAX], const struct step *step, const
 			    step->scope == SCOPE_JOB ? job->id : job->uid, step->fault);
 }
 
+static bool drains_for_survivor(const struct step *step)
+{
+	return step->on_failure == DRAIN_FOR_SURVIVOR || step->on_failure == DRAIN_FOR_EITHER;
+}
+
+static bool drains_for_error(const struct step *step)
+{
+	return step->on_failure == DRAIN_FOR_ERROR || step->on_failure == DRAIN_FOR_EITHER;
+}
+
 static void clear_fault(const struct cleanup *cleanup, const struct step *step)
 {
 	char key[TEXT_MAX];
 
 	if (step->fault)
 		run_clear_fault(cleanup->run, fault_key(key, step, cleanup->job));
-	if (step->on_failure == DRAIN_FOR_SURVIVOR && run_may_destroy(cleanup->run))
+	if (drains_for_survivor(step) && run_may_destroy(cleanup->run))
 		worker_forget_survivor(key);
 }
 
@@ -386,7 +415,7 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 
 	if (step->fault)
 		(void)fault_key(key, step, cleanup->job);
-	bool survived_before = step->on_failure == DRAIN_FOR_SURVIVOR && fault_is_known(key);
+	bool survived_before = drains_for_survivor(step) && fault_is_known(key);
 	cleanup->waits = waits_within_deadline(run);
 	if (survived_before)
 		cleanup->waits.kill_wait_ms = MIN(cleanup->waits.kill_wait_ms, SECOND_LOOK_MS);
@@ -403,14 +432,14 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 				     run->config->processes.kill_wait_ms / 2;
 
 	(void)worker_explain(&worker, step->name, cleanup->job, why);
-	if (step->on_failure == WARN && !work_was_stopped(result)) {
+	if ((step->on_failure == WARN || cleanup->only_warn) && !work_was_stopped(result)) {
 		event_add_problem(&run->event, "%s", why);
 		return WORK_DONE;
 	}
 	leave_undone(cleanup, why);
-	if (step->on_failure == DRAIN_FOR_ERROR && result == WORK_FAILED)
+	if (drains_for_error(step) && result == WORK_FAILED)
 		run_set_fault(run, key, TEXT("job %" PRIu32 ": %s", cleanup->job->id, why));
-	if (step->on_failure == DRAIN_FOR_SURVIVOR && result == WORK_SURVIVORS) {
+	if (drains_for_survivor(step) && result == WORK_SURVIVORS) {
 		/* A fault that is known keeps its text, which tells of the first, full wait. */
 		run->faulted |= survived_before;
 		if (!survived_before && waited_enough)
@@ -441,6 +470,8 @@ static enum work_result run_actions(struct cleanup *cleanup, const struct step *
 
 static enum work_result run_step(struct cleanup *cleanup, const struct step *step)
 {
+	cleanup->only_warn = false;
+
 	enum precondition precondition = step->precondition(cleanup);
 	enum work_result result = precondition == NOT_YET ? WORK_FAILED : WORK_DONE;
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "check/health.h"
+#include "state/requeue.h"
 #include "sys/log.h"
 #include "sys/units.h"
 
@@ -71,7 +72,10 @@ static int read_job(struct job *job, char why[static TEXT_MAX])
 			     .restarts = -1,
 			     .uid = (uid_t)uid,
 			     .gid = (gid_t)gid,
-			     .steps_left = STEP_ALL };
+			     .gpus = getenv(REQUEUE_VARIABLE)
+					     ? JOB_GPUS_UNKNOWN
+					     : job_gpus_parse(getenv("SLURM_JOB_GPUS")) };
+	job->steps_left = STEP_ALL_OF(job);
 	(void)read_number("SLURM_JOB_RESTART_COUNT", 0, INT32_MAX, &job->restarts, why);
 	read_text("SLURM_JOB_SLUID", job->sluid, sizeof(job->sluid));
 	read_text("SLURM_JOB_USER", job->user, sizeof(job->user));

@@ -110,6 +110,7 @@ static void note_if_requeued(struct run *run, const struct job *job, int64_t res
 bool records_end_job(struct run *run, struct job *job)
 {
 	int64_t restarts = job->restarts;
+	uint64_t gpus = job->gpus;
 	struct job newest = { 0 };
 
 	if (!end_live_records(run, job, &newest))
@@ -118,6 +119,10 @@ bool records_end_job(struct run *run, struct job *job)
 		*job = newest;
 	else
 		end_unrecorded_job(run, job);
+	/* Slurm's word comes before the record's. */
+	if (run_is_hook(run))
+		job->gpus = gpus;
+	job->steps_left |= job->gpus ? STEP_GPUS : 0;
 	note_if_requeued(run, job, restarts);
 	return true;
 }

@@ -21,7 +21,15 @@ struct parser {
 	enum config_reading reading;
 };
 
-static int set_default(const struct config_target *target)
+static const char *default_of(const struct config_section *section, const struct config_key *key)
+{
+	for (const struct config_default *own = section->defaults; own && own->key; own++)
+		if (strcmp(own->key, key->name) == 0)
+			return own->text;
+	return key->default_text;
+}
+
+static int set_default(const struct config_target *target, const char *text)
 {
 	const struct config_key *key = target->field.key;
 	const struct config_type_ops *type = &config_types[key->type];
@@ -29,9 +37,9 @@ static int set_default(const struct config_target *target)
 	char *rest = NULL;
 
 	if (!config_key_is_list(key))
-		return key->default_text ? type->parse(target, key->default_text) : 0;
+		return text ? type->parse(target, text) : 0;
 
-	(void)text_copy(words, sizeof(words), key->default_text ?: "");
+	(void)text_copy(words, sizeof(words), text ?: "");
 	int rc = type->clear(target);
 	for (char *word = strtok_r(words, " ", &rest); word && rc == 0;
 	     word = strtok_r(NULL, " ", &rest))
@@ -48,7 +56,7 @@ static int set_defaults(const struct parser *parser, const struct config_section
 
 	for (size_t i = 0; rc == 0 && (key = config_key_at(section, i)); i++) {
 		target.field = config_field_of(key, record);
-		rc = set_default(&target);
+		rc = set_default(&target, default_of(section, key));
 	}
 	return rc;
 }

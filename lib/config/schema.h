@@ -27,13 +27,20 @@ struct config_array {
 	size_t capacity;
 };
 
+struct config_default {
+	const char *key;
+	const char *text;
+};
+
 /* A section's record is the struct that holds its values. */
 struct config_section {
 	const char *name;		      /* NULL for the top level */
 	const struct config_key *keys;	      /* ends with an empty key */
 	const struct config_key *common_keys; /* those that every check has; otherwise NULL */
-	config_validator *validate_title;     /* NULL if it takes no title */
-	const struct config_section *titled;  /* what it is with a title, if it can stand without */
+	const struct config_default
+		*defaults;		     /* its own for common keys, ending with {}; or NULL */
+	config_validator *validate_title;    /* NULL if it takes no title */
+	const struct config_section *titled; /* what it is with a title, if it can stand without */
 	/* Returns what is wrong with a record that has its required keys, or NULL. Optional. */
 	const char *(*validate)(const void *record);
 	const struct config_array *array; /* NULL if its record is struct config itself */

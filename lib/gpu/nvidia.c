@@ -28,7 +28,10 @@ struct nvml {
 
 static const char *describe(const struct nvml *nvml, enum nv_result result)
 {
-	return nvml->nvmlErrorString ? nvml->nvmlErrorString(result) : "not an NVML library";
+	const char *text = nvml->nvmlErrorString ? nvml->nvmlErrorString(result) : NULL;
+
+	/* The stub that CUDA has for linking answers with a page of warnings. */
+	return text && !strchr(text, '\n') ? text : "the library is not the driver's";
 }
 
 /* Returns 0, or -ENODEV and sets the error of GPUS. */

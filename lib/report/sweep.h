@@ -102,7 +102,8 @@ struct sweep_tally {
 		int error; /* -errno */
 		int id;
 		char name[PATH_MAX];
-	} first_failure; /* if there are failures */
+	} first_failure;      /* if there are failures */
+	char cause[TEXT_MAX]; /* of a failure that is about no item, or "" */
 };
 
 /*

@@ -15,7 +15,7 @@ static const char *const state_names[] = {
 
 /* In the order of the bits of enum epilog_step. */
 static const char *const step_names[] = { "processes", "scratch",	 "actions", "owner",
-					  "private",   "before_cleanup", "unkept" };
+					  "private",   "before_cleanup", "unkept",  "gpus" };
 
 /* Release 0.1.0 takes a record with a duty that it does not know to be damaged. */
 static const char *step_key(size_t bit)
@@ -38,6 +38,19 @@ int job_state_parse(const char *text, enum job_state *state)
 	return 0;
 }
 
+uint64_t job_gpus_parse(const char *text)
+{
+	uint64_t gpus = 0;
+
+	for (char *end; text && *text; text = end + (*end == ',')) {
+		unsigned long number = strtoul(text, &end, 10);
+		if (end == text || number >= 64 || (*end && *end != ','))
+			return JOB_GPUS_UNKNOWN;
+		gpus |= UINT64_C(1) << number;
+	}
+	return gpus;
+}
+
 int64_t job_next_generation(void)
 {
 	struct timespec now;
@@ -55,6 +68,7 @@ void job_put(struct record *record, const struct job *job)
 	record_put_number(record, "gid", job->gid);
 	record_put(record, "user", job->user);
 	record_put(record, "sluid", job->sluid);
+	record_put_number(record, "gpus", (int64_t)job->gpus);
 	record_put(record, "state", state_names[job->state]);
 	record_put_number(record, "ended_ms", job->ended_ms);
 	for (size_t bit = 0; bit < ARRAY_SIZE(step_names); bit++)
@@ -112,6 +126,11 @@ int job_get(const struct record *record, struct job *job)
 	    setup_get(record, &job->setup) < 0)
 		return -EBADMSG;
 
+	/* Release 0.1.0 did not record them. */
+	int64_t gpus = (int64_t)JOB_GPUS_UNKNOWN;
+	(void)record_get_number(record, "gpus", INT64_MIN, INT64_MAX, &gpus);
+
+	job->gpus = (uint64_t)gpus;
 	job->id = (uint32_t)id;
 	job->uid = (uid_t)uid;
 	job->gid = (gid_t)gid;

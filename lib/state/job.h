@@ -40,11 +40,15 @@ enum epilog_step {
 	STEP_PRIVATE = 1 << 4,
 	STEP_BEFORE_CLEANUP = 1 << 5, /* the actions that need the folders */
 	STEP_UNKEPT = 1 << 6,	      /* the scratch folders that are SCRATCH_UNKEPT */
+	STEP_GPUS = 1 << 7,
 };
 
 #define STEP_ALL                                                                    \
 	(STEP_PROCESSES | STEP_SCRATCH | STEP_ACTIONS | STEP_OWNER | STEP_PRIVATE | \
 	 STEP_BEFORE_CLEANUP | STEP_UNKEPT)
+#define STEP_ALL_OF(job) (STEP_ALL | ((job)->gpus ? STEP_GPUS : 0))
+
+#define JOB_GPUS_UNKNOWN UINT64_MAX
 
 struct job {
 	uint32_t id;
@@ -54,6 +58,7 @@ struct job {
 	gid_t gid;
 	char user[JOB_USER_MAX];   /* "" if unknown */
 	char sluid[JOB_SLUID_MAX]; /* "" before Slurm 25.11 */
+	uint64_t gpus;		   /* bit N is set if SLURM_JOB_GPUS has N */
 	enum job_state state;
 	bool damaged;	  /* an unreadable record: only id, generation, uid and state are known */
 	int64_t ended_ms; /* proc_uptime_ms() when it stopped being live */
@@ -75,6 +80,9 @@ const char *job_state_name(enum job_state state);
 
 /* TEXT may be NULL. Returns 0 or -EINVAL. */
 int job_state_parse(const char *text, enum job_state *state);
+
+/* TEXT is the value of SLURM_JOB_GPUS, or NULL. What cannot be read gives JOB_GPUS_UNKNOWN. */
+uint64_t job_gpus_parse(const char *text);
 
 /* The generation of a run that is recorded now. */
 int64_t job_next_generation(void);

@@ -62,6 +62,7 @@ int requeue_note_put(uint32_t id, int64_t restarts)
 
 	record_start(&record, KIND, VERSION);
 	record_put(&record, "variable", "SLURM_SCRIPT_CONTEXT=prolog_slurmd");
+	record_put(&record, "variable", REQUEUE_VARIABLE "=1");
 	(void)text_format(entry, sizeof(entry), "SLURM_JOB_RESTART_COUNT=%" PRId64, restarts);
 	record_put(&record, "variable", entry);
 	for (size_t i = 0; i < ARRAY_SIZE(lasting_variables); i++) {

@@ -10,6 +10,9 @@
 #include "sys/deadline.h"
 #include "sys/record.h"
 
+/* Set for a Prolog that the plugin runs, which is not told the new run's nodes and GPUs. */
+#define REQUEUE_VARIABLE "TIDYNODE_REQUEUED"
+
 enum {
 	REQUEUE_MAX_VARIABLES = 32
 };
