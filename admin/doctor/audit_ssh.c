@@ -135,20 +135,12 @@ static void check_systemd(struct audit *audit, const struct mention *systemd)
 	audit_add(audit, &finding);
 }
 
-static bool has_job_folders(const struct config *config)
-{
-	for (size_t i = 0; i < CONFIG_MAX_SCRATCH; i++)
-		if (config_scratch_at(config, i))
-			return true;
-	return config->private.enabled;
-}
-
 void audit_ssh(struct audit *audit)
 {
 	const struct config *config = audit->config;
 	struct stack stack = { 0 };
 
-	if (!config || !has_job_folders(config))
+	if (!config || !config_has_job_folders(config))
 		return;
 	read_stack(&stack, "sshd", NULL, 0);
 	if (!stack.adopt.file[0])

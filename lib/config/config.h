@@ -175,23 +175,26 @@ struct config {
 	enum config_mode mode;
 	unsigned scopes; /* enum config_scope bits */
 	uid_t min_uid;
+	enum config_logins logins;
 	struct config_list exempt_users; /* names or decimal ids, not looked up */
 	struct config_list exempt_groups;
-	enum config_logins logins;
 	struct config_list protect_cgroups;
-	bool subuids;
 	int64_t deadline_ms;
 	int64_t age_interval_ms;
 	const char *node_name;
+	bool subuids;
 
+	struct {
+		bool enabled;
+	} ipc;
+	struct {
+		bool drop_caches;
+	} idle;
 	struct {
 		bool enabled;
 		int64_t grace_ms;
 		int64_t kill_wait_ms;
 	} processes;
-	struct {
-		bool enabled;
-	} ipc;
 	struct config_scratch scratch; /* the untitled one */
 	struct {
 		bool enabled; /* the section is present */
@@ -199,9 +202,6 @@ struct config {
 		bool ipc;
 		bool allow_opt_out;
 	} private;
-	struct {
-		bool drop_caches;
-	} idle;
 	struct {
 		enum config_drain_state state;
 		bool resume;

@@ -155,7 +155,13 @@ int enter_job_folders(const struct job *job, char why[static TEXT_MAX])
 	}
 
 	int rc = job->setup.ipc ? mount_message_queues(job) : 0;
-	return rc < 0 ? explain(why, "mount the job's private", MQUEUE, rc) : 0;
+	if (rc < 0)
+		return explain(why, "mount the job's private", MQUEUE, rc);
+
+	/* Rootless podman expects shared mounts. They stay slaves, so nothing reaches the node. */
+	if (mount(NULL, "/", NULL, MS_SHARED | MS_REC, NULL) < 0)
+		return explain(why, "make", "the job's mounts shared", -errno);
+	return 0;
 }
 
 static void add_variables(struct job_variables *variables, const struct scratch *scratch)
