@@ -17,7 +17,9 @@
 	KIND(mount) \
 	KIND(space) \
 	KIND(memory) \
+	KIND(swap) \
 	KIND(cpus) \
+	KIND(load) \
 	KIND(link) \
 	KIND(infiniband) \
 	KIND(process) \

@@ -1,11 +1,14 @@
-/* The command check: a site's program exits with 0. If not, its first line of output says why. */
+/*
+ * The command check: a site's program exits as it should and prints the right lines. After another
+ * exit code, its first line of output says why.
+ */
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "check/kind.h"
+#include "check/match.h"
 #include "sys/child.h"
 #include "sys/proc.h"
 #include "sys/scope.h"
@@ -13,15 +16,20 @@
 
 enum {
 	/* The probe outlives the program's timeout by this much, to kill all that it started. */
-	KILL_MS = 1000
+	KILL_MS = 1000,
+	MAX_OUTPUT_BYTES = 256 << 20,
 };
 
 struct command_settings {
-	struct config_list run; /* the program, which need not exist, and its arguments */
+	struct config_list run;	   /* the program, which need not exist, and its arguments */
+	struct config_list output; /* patterns for the lines of its standard output */
+	unsigned exit_code;
 };
 
 static const struct config_key keys[] = {
 	{ CONFIG_CHECK_KEY("run", LIST, struct command_settings, run), .required = true },
+	{ CONFIG_CHECK_KEY("output", LIST, struct command_settings, output) },
+	{ CONFIG_CHECK_KEY("exit_code", NUMBER, struct command_settings, exit_code) },
 	{},
 };
 
@@ -30,7 +38,9 @@ static const char *validate(const void *record)
 	const struct config_check *check = record;
 	const struct command_settings *settings = check->settings;
 
-	return config_validate_program(&settings->run);
+	if (settings->exit_code > UCHAR_MAX)
+		return "an exit code is at most 255";
+	return config_validate_program(&settings->run) ?: match_validate_all(&settings->output);
 }
 
 static const char *first_line(char *output)
@@ -68,28 +78,57 @@ static pid_t await_children(void)
 	return stuck;
 }
 
-static void report_exit(struct probe *probe, int status, const char *line)
+static void report_exit(struct probe *probe, int status, char *output)
 {
+	const struct command_settings *settings = probe->check->settings;
+	char line[FAULT_TEXT_MAX * 3 / 4];
+
+	(void)text_escape(line, sizeof(line), first_line(output));
 	if (status < 0)
 		probe_fail(probe, "cannot run it: %s", strerror(-status));
 	else if (WIFSIGNALED(status))
-		probe_fail(probe, "expected exit 0, found %s%s%s", SIGNAL_TEXT(WTERMSIG(status)),
-			   *line ? ": " : "", line);
-	else if (WEXITSTATUS(status) == 0)
-		probe_found(probe, "exit 0");
+		probe_fail(probe, "expected exit %u, found %s%s%s", settings->exit_code,
+			   SIGNAL_TEXT(WTERMSIG(status)), *line ? ": " : "", line);
 	else if (*line)
 		probe_fail(probe, "%s (exit %d)", line, WEXITSTATUS(status));
 	else
-		probe_fail(probe, "expected exit 0, found exit %d", WEXITSTATUS(status));
+		probe_fail(probe, "expected exit %u, found exit %d", settings->exit_code,
+			   WEXITSTATUS(status));
+}
+
+static void judge(struct probe *probe, int status, const struct child_output *output)
+{
+	const struct command_settings *settings = probe->check->settings;
+
+	if (status < 0 || !WIFEXITED(status) || WEXITSTATUS(status) != (int)settings->exit_code) {
+		report_exit(probe, status, output->text);
+		return;
+	}
+	probe_found(probe, "exit %u", settings->exit_code);
+	if (settings->output.count == 0)
+		return;
+	if (output->length > MAX_OUTPUT_BYTES)
+		probe_fail(probe, "expected at most %d MiB of output, found more",
+			   MAX_OUTPUT_BYTES >> 20);
+	else
+		match_expect(probe, &settings->output,
+			     match_split(output->text, output->length, MATCH_KEEP_BLANKS));
 }
 
 static void run(struct probe *probe)
 {
 	const struct command_settings *settings = probe->check->settings;
 	struct deadline deadline = probe->deadline;
-	char output[4096];
-	char line[FAULT_TEXT_MAX * 3 / 4];
+	bool has_patterns = settings->output.count > 0;
+	/* Memory is taken only for as much as is printed. */
+	size_t size = has_patterns ? MAX_OUTPUT_BYTES + 1 : 4096;
+	auto_free char *text = malloc(size);
+	struct child_output output = { .text = text, .size = size, .without_stderr = has_patterns };
 
+	if (!text) {
+		probe_fail(probe, "cannot run it: %s", strerror(ENOMEM));
+		return;
+	}
 	probe->deadline = deadline_in((int64_t)deadline_left_ms(deadline) + KILL_MS);
 	if (probe->variables)
 		environ = probe->variables;
@@ -98,14 +137,13 @@ static void run(struct probe *probe)
 	/* Orphans become our children, so that a stuck one can be found. */
 	(void)prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-	int status =
-		child_run_program(settings->run.items, environ, deadline, output, sizeof(output));
+	int status = child_run_capturing(settings->run.items, environ, deadline, &output);
 	if (status == -ETIMEDOUT) {
 		probe->timed_out = true;
 		probe->stuck = await_children();
 		return;
 	}
-	report_exit(probe, status, text_escape(line, sizeof(line), first_line(output)));
+	judge(probe, status, &output);
 }
 
 const struct check_kind check_kind_command = {

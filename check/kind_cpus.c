@@ -2,11 +2,12 @@
  * The cpus check: all of the node's sockets, cores and threads are online. It reads a few small
  * files in /sys however large the node is, because reading /proc/cpuinfo interrupts every CPU.
  */
+#include "check/kind_cpus.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
-#include "check/kind.h"
 #include "sys/file.h"
 #include "sys/scope.h"
 
@@ -34,13 +35,6 @@ static const struct config_key keys[] = {
 struct cpu_list {
 	int count;
 	bool has[CPU_LIST_MAX];
-};
-
-/* Each count may be -errno instead. */
-struct topology {
-	int sockets;
-	int cores;
-	int threads;
 };
 
 /* Add the CPUs of TEXT, such as "0-95,192-287", to LIST. Returns 0 or -EBADMSG. */
@@ -114,7 +108,7 @@ static int count_cores(int cpus_fd, const struct cpu_list *online)
 	return count_groups(cpus_fd, online, CORE);
 }
 
-static struct topology read_topology(const struct probe *probe)
+struct topology topology_read(const struct probe *probe)
 {
 	struct cpu_list online = { 0 };
 	auto_close int cpus_fd =
@@ -144,7 +138,7 @@ static void compare(struct probe *probe, const char *what, unsigned expected, in
 static void run(struct probe *probe)
 {
 	const struct cpus_settings *settings = probe->check->settings;
-	struct topology found = read_topology(probe);
+	struct topology found = topology_read(probe);
 
 	compare(probe, "sockets", settings->sockets, found.sockets);
 	compare(probe, "cores", settings->cores, found.cores);
@@ -153,7 +147,7 @@ static void run(struct probe *probe)
 
 static void suggest(const struct probe *probe, FILE *out)
 {
-	struct topology found = read_topology(probe);
+	struct topology found = topology_read(probe);
 
 	if (found.sockets > 0 && found.cores > 0)
 		(void)fprintf(out, "cpus { sockets = %d  cores = %d  threads = %d }\n",

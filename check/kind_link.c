@@ -1,20 +1,25 @@
-/* The link check: a network interface is up and fast enough. */
+/* The link check: a network interface, or each that a glob matches, is up and fast enough. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "check/kind.h"
+#include "check/bounds.h"
 #include "sys/units.h"
 
 #define NET "/sys/class/net"
 
 struct link_settings {
 	unsigned min_speed_mbps;
+	unsigned min_count;
+	bool may_be_down;
 };
 
 static const struct config_key keys[] = {
 	{ CONFIG_CHECK_KEY("min_speed", NUMBER, struct link_settings, min_speed_mbps) },
+	{ CONFIG_CHECK_KEY("min_count", NUMBER, struct link_settings, min_count),
+	  .positive = true },
+	{ CONFIG_CHECK_KEY("may_be_down", BOOL, struct link_settings, may_be_down) },
 	{},
 };
 
@@ -43,9 +48,9 @@ static unsigned read_speed_mbps(const struct probe *probe, const char *name)
 	return (unsigned)speed;
 }
 
-static void compare_speed(struct probe *probe, unsigned expected)
+static void compare_speed(struct probe *probe, const char *name, unsigned expected)
 {
-	unsigned speed = read_speed_mbps(probe, probe->check->head.title);
+	unsigned speed = read_speed_mbps(probe, name);
 
 	probe_found(probe, "%u Mb/s", speed);
 	if (speed == 0)
@@ -54,20 +59,50 @@ static void compare_speed(struct probe *probe, unsigned expected)
 		probe_fail(probe, "expected %u Mb/s, found %u Mb/s", expected, speed);
 }
 
-static void run(struct probe *probe)
+static void judge(struct probe *probe, const char *name)
 {
 	const struct link_settings *settings = probe->check->settings;
 	char state[32];
-	int rc = read_state(probe, probe->check->head.title, state);
-
-	probe_found(probe, "up");
-	if (rc < 0)
-		probe_fail(probe, "expected up, found: %s",
+	int rc = read_state(probe, name, state);
+	if (rc < 0) {
+		probe_fail(probe, "expected %s, found: %s", settings->may_be_down ? "a link" : "up",
 			   rc == -ENOENT ? "no such interface" : strerror(-rc));
-	else if (strcmp(state, "up") != 0)
+		return;
+	}
+
+	bool is_up = strcmp(state, "up") == 0;
+	probe_found(probe, "%s", ESCAPED(state));
+	if (!is_up && !settings->may_be_down)
 		probe_fail(probe, "expected up, found %s", ESCAPED(state));
-	else if (settings->min_speed_mbps > 0)
-		compare_speed(probe, settings->min_speed_mbps);
+	else if (is_up && settings->min_speed_mbps > 0)
+		compare_speed(probe, name, settings->min_speed_mbps);
+}
+
+/* Cut PATH, a file of an interface, and return the interface's name. */
+static const char *interface_of(char *path)
+{
+	*strrchr(path, '/') = '\0';
+	return strrchr(path, '/') + 1;
+}
+
+static void run(struct probe *probe)
+{
+	const struct link_settings *settings = probe->check->settings;
+	const char *title = probe->check->head.title;
+	auto_strings struct strings names = { 0 };
+	auto_glob glob_t states = { 0 };
+
+	if (!bounds_is_glob(title) && settings->min_count == 0) {
+		judge(probe, title);
+		return;
+	}
+
+	/* The folder also holds files that are no interfaces, such as bonding_masters. */
+	probe_glob(probe, TEXT(NET "/%s/operstate", title), &states);
+	for (size_t i = 0; i < states.gl_pathc; i++)
+		if (strings_add(&names, interface_of(states.gl_pathv[i])) < 0)
+			probe_fail(probe, "cannot list the interfaces: %s", strerror(ENOMEM));
+	bounds_expect_count(probe, &names, settings->min_count, judge);
 }
 
 /* Only interfaces with hardware are suggested, because virtual ones come and go with containers. */
@@ -78,10 +113,7 @@ static void suggest(const struct probe *probe, FILE *out)
 
 	probe_glob(probe, NET "/*/device", &devices);
 	for (size_t i = 0; i < devices.gl_pathc; i++) {
-		char *path = devices.gl_pathv[i];
-		*strrchr(path, '/') = '\0';
-
-		const char *name = strrchr(path, '/') + 1;
+		const char *name = interface_of(devices.gl_pathv[i]);
 		if (!probe_can_quote(name) || read_state(probe, name, state) < 0 ||
 		    strcmp(state, "up") != 0)
 			continue;

@@ -1,60 +1,54 @@
 /* The memory check: the node has all of its memory, and enough of it is free. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "check/kind.h"
+#include "check/bounds.h"
+#include "check/meminfo.h"
 #include "sys/units.h"
 
 struct memory_settings {
 	uint64_t total_bytes;
 	struct config_amount tolerance; /* bytes, or a percentage of total_bytes */
 	struct config_amount min_available;
+	struct size_bounds total;
+	uint64_t min_free;
+	struct size_bounds total_with_swap;
+	uint64_t min_free_with_swap;
 };
 
+#define KEY(key, type, field) CONFIG_CHECK_KEY(key, type, struct memory_settings, field)
+
 static const struct config_key keys[] = {
-	{ CONFIG_CHECK_KEY("total", SIZE, struct memory_settings, total_bytes), .positive = true },
-	{ CONFIG_CHECK_KEY("tolerance", SIZE_OR_PERCENT, struct memory_settings, tolerance),
-	  .default_text = "2%" },
-	{ CONFIG_CHECK_KEY("min_available", SIZE_OR_PERCENT, struct memory_settings,
-			   min_available) },
+	{ KEY("total", SIZE, total_bytes), .positive = true },
+	{ KEY("tolerance", SIZE_OR_PERCENT, tolerance), .default_text = "2%" },
+	{ KEY("min_available", SIZE_OR_PERCENT, min_available) },
+	{ KEY("min_total", SIZE, total.min) },
+	{ KEY("max_total", SIZE, total.max), .positive = true },
+	{ KEY("min_free", SIZE, min_free) },
+	{ KEY("min_total_with_swap", SIZE, total_with_swap.min) },
+	{ KEY("max_total_with_swap", SIZE, total_with_swap.max), .positive = true },
+	{ KEY("min_free_with_swap", SIZE, min_free_with_swap) },
 	{},
 };
 
-/* In bytes. */
-struct meminfo {
-	uint64_t total;
-	uint64_t available;
-};
-
-static int meminfo_value(const char *text, const char *key, uint64_t *bytes)
+static void compare_bounds(struct probe *probe, const struct meminfo *memory)
 {
-	const char *value = strstr(text, key);
-	uint64_t kib = 0;
-	if (!value)
-		return -EBADMSG;
+	const struct memory_settings *settings = probe->check->settings;
 
-	value += strlen(key);
-	value += strspn(value, " ");
-	if (!probe_take_number(&value, UINT64_MAX >> 10, &kib) || !text_after(value, " kB"))
-		return -EBADMSG;
-	*bytes = kib << 10;
-	return 0;
-}
-
-static int read_memory(const struct probe *probe, struct meminfo *memory)
-{
-	char text[8192];
-
-	return probe_read(probe, text, sizeof(text), "/proc/meminfo")
-		       ?: meminfo_value(text, "MemTotal:", &memory->total)
-		       ?: meminfo_value(text, "MemAvailable:", &memory->available);
+	bounds_expect(probe, "in all", settings->total, memory->total);
+	bounds_expect(probe, "free", (struct size_bounds){ .min = settings->min_free },
+		      memory->free);
+	bounds_expect(probe, "with swap", settings->total_with_swap,
+		      memory->total + memory->swap_total);
+	bounds_expect(probe, "free with swap",
+		      (struct size_bounds){ .min = settings->min_free_with_swap },
+		      memory->free + memory->swap_free);
 }
 
 static void run(struct probe *probe)
 {
 	struct meminfo memory = { 0 };
-	int rc = read_memory(probe, &memory);
+	int rc = meminfo_read(probe, &memory);
 	if (rc < 0) {
 		probe_fail(probe, "cannot read /proc/meminfo: %s", strerror(-rc));
 		return;
@@ -74,13 +68,14 @@ static void run(struct probe *probe)
 	if (memory.available < min_available)
 		probe_fail(probe, "expected %s available, found %s", SIZE_TEXT(min_available),
 			   SIZE_TEXT(memory.available));
+	compare_bounds(probe, &memory);
 }
 
 static void suggest(const struct probe *probe, FILE *out)
 {
 	struct meminfo memory;
 
-	if (read_memory(probe, &memory) == 0)
+	if (meminfo_read(probe, &memory) == 0)
 		(void)fprintf(out, "memory { total = %" PRIu64 "M  tolerance = 2%% }\n",
 			      memory.total >> 20);
 }

@@ -1,4 +1,5 @@
-/* The mount check: a file system is mounted with the right type and mode, and answers. */
+/* The mount check: a file system is mounted with the right source, type and options, and answers.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,25 +8,66 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-#include "check/kind.h"
+#include "check/match.h"
 #include "sys/safe_dir.h"
 #include "sys/scope.h"
 
-struct mount_settings {
-	const char *type; /* NULL if any will do */
-	bool writable;
+enum mount_state {
+	EITHER,
+	READ_ONLY,
+	READ_WRITE,
 };
 
-static const struct config_key keys[] = {
-	{ CONFIG_CHECK_KEY("type", STRING, struct mount_settings, type),
-	  .validate = config_validate_word },
-	{ CONFIG_CHECK_KEY("writable", BOOL, struct mount_settings, writable),
-	  .default_text = "no" },
+struct mount_settings {
+	const char *type; /* a pattern, as the next two are; NULL if any will do */
+	const char *source;
+	struct config_list options;
+	enum mount_state state; /* as the mount table has it */
+	bool writable;
+	bool must_answer; /* if not, the path is never touched */
+};
+
+static const struct config_choice read_only_choices[] = {
+	{ "yes", READ_ONLY },
+	{ "no", READ_WRITE },
 	{},
 };
 
+static const char *validate_type(char *text)
+{
+	bool is_regex = text[*text == '!'] == '/';
+
+	return match_validate(text) ?: is_regex ? NULL : config_validate_word(text);
+}
+
+#define KEY(key, type, field) CONFIG_CHECK_KEY(key, type, struct mount_settings, field)
+
+static const struct config_key keys[] = {
+	{ KEY("type", STRING, type), .validate = validate_type },
+	{ KEY("source", STRING, source), .validate = match_validate },
+	{ KEY("options", LIST, options) },
+	{ KEY("read_only", CHOICE, state), .choices = read_only_choices },
+	{ KEY("writable", BOOL, writable), .default_text = "no" },
+	{ KEY("must_answer", BOOL, must_answer), .default_text = "yes" },
+	{},
+};
+
+static const char *validate(const void *record)
+{
+	const struct config_check *check = record;
+	const struct mount_settings *settings = check->settings;
+
+	if (settings->writable && settings->state == READ_ONLY)
+		return "it cannot be both writable and read_only";
+	if (settings->writable && !settings->must_answer)
+		return "writable tries a write, so it needs must_answer; read_only = no does not";
+	return match_validate_all(&settings->options);
+}
+
 struct mount_entry {
 	char type[64]; /* empty if nothing is mounted */
+	char source[PATH_MAX];
+	char options[PATH_MAX];
 	bool read_only;
 };
 
@@ -49,6 +91,8 @@ static int find_mount(const struct probe *probe, const char *path, struct mount_
 		if (strcmp(entry->mnt_dir, path) != 0)
 			continue;
 		(void)text_copy(mount->type, sizeof(mount->type), entry->mnt_type);
+		(void)text_copy(mount->source, sizeof(mount->source), entry->mnt_fsname);
+		(void)text_copy(mount->options, sizeof(mount->options), entry->mnt_opts);
 		mount->read_only = hasmntopt(entry, MNTOPT_RO);
 	}
 	return 0;
@@ -111,15 +155,35 @@ static void check_write(struct probe *probe, const char *type)
 		probe_fail(probe, "expected rw, but a write gave: %s", strerror(-rc));
 }
 
+/* A plain name is one option. Any other pattern is for all of them, with their commas. */
+static bool has_option(const struct mount_entry *mount, const char *pattern)
+{
+	const char *name = pattern + (*pattern == '!');
+	struct mntent entry = { .mnt_opts = (char *)mount->options };
+
+	if (*name == '/' || strpbrk(name, "*?["))
+		return match_text(pattern, mount->options);
+	return (hasmntopt(&entry, name) != NULL) == (name == pattern);
+}
+
 static void compare(struct probe *probe, const struct mount_entry *mount)
 {
 	const struct mount_settings *settings = probe->check->settings;
 	const char *type = settings->type;
 
 	probe_found(probe, "%s, %s", ESCAPED(mount->type), mount->read_only ? "ro" : "rw");
-	if (type && strcmp(type, mount->type) != 0)
+	if (!match_text(type, mount->type))
 		probe_fail(probe, "expected type %s, found %s", type, ESCAPED(mount->type));
-	if (settings->writable && mount->read_only)
+	if (!match_text(settings->source, mount->source))
+		probe_fail(probe, "expected source %s, found %s", settings->source,
+			   ESCAPED(mount->source));
+	for (size_t i = 0; i < settings->options.count; i++)
+		if (!has_option(mount, settings->options.items[i]))
+			probe_fail(probe, "expected option %s, found %s",
+				   settings->options.items[i], ESCAPED(mount->options));
+	if (settings->state == READ_ONLY && !mount->read_only)
+		probe_fail(probe, "expected ro, found rw");
+	else if ((settings->writable || settings->state == READ_WRITE) && mount->read_only)
 		probe_fail(probe, "expected rw, found ro");
 	else if (settings->writable)
 		check_write(probe, mount->type);
@@ -127,15 +191,16 @@ static void compare(struct probe *probe, const struct mount_entry *mount)
 
 static void run(struct probe *probe)
 {
+	const struct mount_settings *settings = probe->check->settings;
 	const char *path = probe->check->head.title;
-	int rc = ask_server(path);
+	int rc = settings->must_answer ? ask_server(path) : 0;
 	if (rc < 0) {
 		probe_fail(probe, "expected an answer, found: %s", strerror(-rc));
 		return;
 	}
 
 	struct mount_entry mount = { 0 };
-	auto_free char *resolved = realpath(path, NULL);
+	auto_free char *resolved = settings->must_answer ? realpath(path, NULL) : NULL;
 	rc = find_mount(probe, resolved ?: path, &mount);
 	if (rc < 0)
 		probe_fail(probe, "cannot read the mount table: %s", strerror(-rc));
@@ -190,7 +255,7 @@ static void suggest(const struct probe *probe, FILE *out)
 
 const struct check_kind check_kind_mount = {
 	.section = { CONFIG_CHECK_SECTION("mount", keys, struct mount_settings),
-		     .validate_title = config_validate_path },
+		     .validate_title = config_validate_path, .validate = validate },
 	.run = run,
 	.suggest = suggest,
 };

@@ -1,11 +1,12 @@
 /* The space check: a file system has room. While its trash is being emptied, the check waits. */
 #include <errno.h>
 #include <inttypes.h>
+#include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "check/kind.h"
+#include "check/bounds.h"
 #include "state/state.h"
 #include "state/trash.h"
 #include "sys/scope.h"
@@ -21,14 +22,46 @@ enum {
 struct space_settings {
 	struct config_amount min_free; /* in bytes */
 	struct config_amount min_free_inodes;
+	struct config_amount max_used; /* in bytes; 0 is no limit */
+	struct config_amount max_used_inodes;
+	struct size_bounds size;
+	bool only_if_mounted;
 };
 
+#define KEY(key, type, field) CONFIG_CHECK_KEY(key, type, struct space_settings, field)
+
 static const struct config_key keys[] = {
-	{ CONFIG_CHECK_KEY("min_free", SIZE_OR_PERCENT, struct space_settings, min_free) },
-	{ CONFIG_CHECK_KEY("min_free_inodes", NUMBER_OR_PERCENT, struct space_settings,
-			   min_free_inodes) },
+	{ KEY("min_free", SIZE_OR_PERCENT, min_free) },
+	{ KEY("min_free_inodes", NUMBER_OR_PERCENT, min_free_inodes) },
+	{ KEY("max_used", SIZE_OR_PERCENT, max_used), .positive = true },
+	{ KEY("max_used_inodes", NUMBER_OR_PERCENT, max_used_inodes), .positive = true },
+	{ KEY("min_size", SIZE, size.min) },
+	{ KEY("max_size", SIZE, size.max), .positive = true },
+	{ KEY("only_if_mounted", BOOL, only_if_mounted) },
 	{},
 };
+
+/* A share is taken as df takes it, without what is reserved for root. */
+static uint64_t max_used_of(struct config_amount limit, uint64_t used, uint64_t available)
+{
+	return limit.absolute || limit.basis_points ? config_amount_of(limit, used + available)
+						    : UINT64_MAX;
+}
+
+static void compare_used(struct probe *probe, const struct statvfs *space)
+{
+	const struct space_settings *settings = probe->check->settings;
+	uint64_t used = (uint64_t)(space->f_blocks - space->f_bfree) * space->f_frsize;
+	uint64_t inodes = space->f_files - space->f_ffree;
+	uint64_t max_bytes =
+		max_used_of(settings->max_used, used, (uint64_t)space->f_bavail * space->f_frsize);
+	uint64_t max_inodes = max_used_of(settings->max_used_inodes, inodes, space->f_favail);
+
+	bounds_expect(probe, "used", (struct size_bounds){ .max = max_bytes }, used);
+	if (space->f_files > 0 && inodes > max_inodes)
+		probe_fail(probe, "expected at most %" PRIu64 " used inodes, found %" PRIu64,
+			   max_inodes, inodes);
+}
 
 static void compare(struct probe *probe, const struct statvfs *space)
 {
@@ -46,6 +79,8 @@ static void compare(struct probe *probe, const struct statvfs *space)
 	if (space->f_files > 0 && space->f_favail < min_inodes)
 		probe_fail(probe, "expected %" PRIu64 " free inodes, found %" PRIu64, min_inodes,
 			   (uint64_t)space->f_favail);
+	compare_used(probe, space);
+	bounds_expect(probe, "in all", settings->size, (uint64_t)space->f_blocks * space->f_frsize);
 }
 
 /* Trash that the reaper has given up on does not count, since waiting would not remove it. */
@@ -76,8 +111,25 @@ static bool has_room(struct probe *probe)
 	return !probe->failure[0];
 }
 
+/* If the mount table cannot be read, the path counts as mounted and is checked. */
+static bool is_mounted(const struct probe *probe)
+{
+	auto_fclose FILE *mounts = fopen(TEXT("%s/proc/self/mounts", probe->root), "re");
+
+	for (const struct mntent *entry; mounts && (entry = getmntent(mounts));)
+		if (strcmp(entry->mnt_dir, probe->check->head.title) == 0)
+			return true;
+	return !mounts;
+}
+
 static void run(struct probe *probe)
 {
+	const struct space_settings *settings = probe->check->settings;
+
+	if (settings->only_if_mounted && !is_mounted(probe)) {
+		probe_found(probe, "not mounted");
+		return;
+	}
 	while (!has_room(probe)) {
 		if (!trash_is_being_emptied(probe->check->head.title)) {
 			(void)has_room(probe); /* the reaper may have finished just now */

@@ -19,12 +19,14 @@ enum {
 	RESULT_BASE = 100,
 	KILL_PATIENCE_MS = 200,
 	OUTPUT_PAUSE_MS = 10,
+	PIPE_BYTES = 1 << 16,
 };
 
 struct program {
 	char *const *argv;
 	char *const *envp;
 	int output_fd;
+	bool without_stderr;
 };
 
 static int silence_streams(void)
@@ -174,7 +176,7 @@ static int exec_program(void *data)
 	(void)sigprocmask(SIG_SETMASK, &none, NULL);
 	(void)signal(SIGPIPE, SIG_DFL);
 	if (dup2(program->output_fd, STDOUT_FILENO) >= 0 &&
-	    dup2(program->output_fd, STDERR_FILENO) >= 0)
+	    (program->without_stderr || dup2(program->output_fd, STDERR_FILENO) >= 0))
 		(void)execve(program->argv[0], program->argv, program->envp);
 
 	int error = errno;
@@ -183,30 +185,32 @@ static int exec_program(void *data)
 }
 
 /* Read once from FD, keeping what still fits in OUTPUT. Returns as read() does. */
-static ssize_t collect(int fd, char *output, size_t size)
+static ssize_t collect(int fd, struct child_output *output)
 {
-	char chunk[16384];
+	char chunk[PIPE_BYTES];
 	ssize_t got = read(fd, chunk, sizeof(chunk));
 
 	if (got > 0) {
-		size_t used = strlen(output);
-		size_t kept = MIN((size_t)got, size - 1 - used);
-		memcpy(output + used, chunk, kept);
-		output[used + kept] = '\0';
+		size_t used = MIN(output->length, output->size - 1);
+		size_t kept = MIN((size_t)got, output->size - 1 - used);
+		memcpy(output->text + used, chunk, kept);
+		output->text[used + kept] = '\0';
+		output->length += (size_t)got;
 	}
 	return got;
 }
 
 /* The pipe's end does not tell: a program may close it early, or leave it to a daemon. */
 static bool collect_until_exit(const struct child *child, int fd, struct deadline deadline,
-			       char *output, size_t size)
+			       struct child_output *output)
 {
 	struct pollfd events[] = { { .fd = fd, .events = POLLIN },
 				   { .fd = child->exit_fd, .events = POLLIN } };
 
 	for (;;) {
 		bool exited = has_exited(child);
-		if (collect(fd, output, size) == 0 || exited || deadline_passed(deadline))
+		ssize_t got = collect(fd, output);
+		if (got == 0 || (exited && got < PIPE_BYTES) || deadline_passed(deadline))
 			return await_exit(child, deadline);
 
 		int left_ms = deadline_left_ms(deadline);
@@ -215,12 +219,13 @@ static bool collect_until_exit(const struct child *child, int fd, struct deadlin
 	}
 }
 
-int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,
-		      char *output, size_t output_size)
+int child_run_capturing(char *const argv[], char *const envp[], struct deadline deadline,
+			struct child_output *output)
 {
 	int ends[2];
 
-	output[0] = '\0';
+	output->text[0] = '\0';
+	output->length = 0;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
 	auto_close int reader = ends[0];
@@ -229,15 +234,23 @@ int child_run_program(char *const argv[], char *const envp[], struct deadline de
 		return -errno;
 
 	struct child child;
-	int rc = child_start(&child, exec_program, &(struct program){ argv, envp, writer });
+	int rc = child_start(&child, exec_program,
+			     &(struct program){ argv, envp, writer, output->without_stderr });
 	if (rc < 0)
 		return rc;
 	close_fdp(&writer);
 
-	if (collect_until_exit(&child, reader, deadline, output, output_size))
+	if (collect_until_exit(&child, reader, deadline, output))
 		return reap(&child);
 	(void)child_kill(&child);
 	return -ETIMEDOUT;
+}
+
+int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,
+		      char *output, size_t output_size)
+{
+	return child_run_capturing(argv, envp, deadline,
+				   &(struct child_output){ .text = output, .size = output_size });
 }
 
 static int become_detached(int ready_fd, void (*leave)(void))

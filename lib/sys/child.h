@@ -49,6 +49,18 @@ int child_call(child_function *run, void *data, struct deadline deadline);
 int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,
 		      char *output, size_t output_size);
 
+/* Where the start of a program's output lands, with a NUL after it. */
+struct child_output {
+	char *text;
+	size_t size;
+	size_t length;	     /* of all that was printed, which may be more than fits */
+	bool without_stderr; /* that goes to /dev/null */
+};
+
+/* child_run_program(), for output that is long or holds NULs. */
+int child_run_capturing(char *const argv[], char *const envp[], struct deadline deadline,
+			struct child_output *output);
+
 /*
  * Start a process that outlives the caller: in its own session, in /, with no inherited descriptor.
  * It calls LEAVE, which the caller waits for until DEADLINE. Returns 0 in that process, which must

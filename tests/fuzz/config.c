@@ -2,6 +2,7 @@
 #include "config/config.h"
 
 #include <assert.h>
+#include <fnmatch.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -16,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* glibc takes minutes to compile some repetitions, such as a{999}{999}. */
 	const char *pattern = strcasestr(text, "matches");
-	if (pattern && strpbrk(pattern, "{+"))
+	if ((pattern && strpbrk(pattern, "{+")) ||
+	    fnmatch("*/*@({[0-9,]|+*+)*/*", text, FNM_EXTMATCH) == 0)
 		return 0;
 
 	if (config_from_text("fuzz", text, &config, &error) < 0) {

@@ -6,7 +6,9 @@
 #include "check/kind.h"
 #include "sys/scope.h"
 
-#define CHECKS "cpus { threads = 1 }  memory { total = 1G }  infiniband ib { min_rate = 1 }"
+#define CHECKS                                                                        \
+	"cpus { threads = 1 }  memory { total = 1G }  infiniband ib { min_rate = 1 }" \
+	"swap { min_free = 5% }  load { limit_1m = 1 }"
 #define PORT "sys/class/infiniband/ib/ports/1"
 
 static const char *const folders[] = {
@@ -21,8 +23,8 @@ static const char *const folders[] = {
 	"sys/class/infiniband/ib/ports",
 	PORT,
 };
-static const char *const fuzzed_files[] = { "proc/meminfo", "sys/devices/system/cpu/online",
-					    PORT "/rate" };
+static const char *const fuzzed_files[] = { "proc/meminfo", "proc/loadavg",
+					    "sys/devices/system/cpu/online", PORT "/rate" };
 
 static char root[] = "/tmp/tidynode-fuzz.XXXXXX";
 static struct config *config;

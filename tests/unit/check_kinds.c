@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/kind.h"
+#include "check/port_counters.h"
 #include "fake_root.h"
 #include "sys/scope.h"
 #include "tests/unit/config_text.h"
@@ -139,6 +140,96 @@ Test(check_kinds, infiniband_is_active_and_fast_enough)
 	cr_assert_str_eq(failure("infiniband 'mlx5_0:2' {}"), "expected ACTIVE, found INIT");
 	cr_assert_str_eq(failure("infiniband mlx5_1 {}"), "expected ACTIVE, found: no such port");
 	cr_assert_str_eq(suggestion("infiniband"), "infiniband 'mlx5_0:1' { min_rate = 100 }\n");
+}
+
+Test(check_kinds, a_glob_wants_every_link_or_a_count_of_them)
+{
+	fake_file(NET "/bonding_masters", "\n");
+	fake_file(NET "/ib0/operstate", "up\n");
+	fake_file(NET "/ib1/operstate", "down\n");
+	cr_assert_str_eq(failure("link '*' {}"), "ib1: expected up, found down");
+	cr_assert_str_empty(failure("link 'ib*' { min_count = 1 }"));
+	cr_assert_str_empty(failure("link 'ib[01]' { may_be_down = yes  min_count = 2 }"));
+	cr_assert_str_eq(failure("link 'ib?' { min_count = 2 }"),
+			 "expected at least 2, found 1, ib1: expected up, found down");
+	cr_assert_str_eq(failure("link 'eth*' {}"), "expected at least 1, found 0");
+}
+
+Test(check_kinds, a_glob_of_devices_means_their_first_ports)
+{
+	fake_file(PORT "/1/state", "4: ACTIVE\n");
+	fake_file(PORT "/1/rate", "100 Gb/sec (2X HDR)\n");
+	fake_file(PORT "/2/state", "1: DOWN\n");
+	cr_assert_str_empty(failure("infiniband 'mlx5_*' { rate = 100 }"));
+	cr_assert_str_eq(failure("infiniband '*:*' {}"), "mlx5_0:2: expected ACTIVE, found DOWN");
+	cr_assert_str_eq(failure("infiniband mlx5_0 { flap_limit = 1 }"),
+			 "cannot follow its counters: No such file or directory");
+}
+
+Test(check_kinds, a_ports_errors_count_from_the_first_reading_and_for_one_window)
+{
+	struct port_history history = { 0 };
+
+	cr_assert_eq(port_history_add(&history, (struct port_counts){ 500, 7 }, 0, 1000).errors, 0);
+	cr_assert_eq(port_history_add(&history, (struct port_counts){ 503, 7 }, 1, 1000).errors, 3);
+	/* The counters were reset. */
+	cr_assert_eq(port_history_add(&history, (struct port_counts){ 2, 1 }, 500, 1000).errors, 5);
+	cr_assert_eq(port_history_add(&history, (struct port_counts){ 2, 1 }, 1001, 1000).errors,
+		     2);
+
+	struct port_counts rise = { 0 };
+	for (int64_t now_ms = 2000; now_ms < 9000; now_ms++)
+		rise = port_history_add(&history, (struct port_counts){ 2, now_ms }, now_ms, 1000);
+	cr_assert(rise.link_downs > 980 && rise.link_downs <= 1000);
+}
+
+Test(check_kinds, swap_has_its_size_or_is_forbidden)
+{
+	fake_file("/proc/meminfo", "MemTotal: 8 kB\nMemAvailable: 4 kB\nSwapTotal: 4194304 kB\n"
+				   "SwapFree: 1048576 kB\n");
+	cr_assert_str_empty(failure("swap { min_total = 4G  max_total = 4G  min_free = 25%% }"));
+	cr_assert_str_eq(failure("swap { forbidden = yes }"), "expected no swap, found 4.0 GiB");
+	cr_assert_str_eq(failure("swap { max_total = 2G  min_free = 50%% }"),
+			 "expected at most 2.0 GiB in all, found 4.0 GiB, "
+			 "expected at least 2.0 GiB free, found 1.0 GiB");
+}
+
+Test(check_kinds, load_stays_below_a_limit_for_the_node_or_for_each_cpu)
+{
+	fake_file("/proc/loadavg", "7.99 8.00 0.05 1/467 12345\n");
+	fake_file(CPU "/online", "0-3\n");
+	fake_file(CPU "/present", "0-3\n");
+	lay_out_cpu(0, "thread_siblings_list", "0-1");
+	lay_out_cpu(3, "thread_siblings_list", "2-3");
+	cr_assert_str_empty(failure("load { limit_1m = 2  per = thread }"));
+	cr_assert_str_eq(failure("load { limit_1m = 2  per = core }"),
+			 "expected a 1-minute load below 4, found 7.99");
+	cr_assert_str_eq(failure("load { limit_1m = 8  limit_5m = 8 }"),
+			 "expected a 5-minute load below 8, found 8.00");
+}
+
+Test(check_kinds, mount_has_its_source_and_options)
+{
+	fake_file("/proc/self/mounts", "nas:/home /home nfs4 ro,vers=4.2,hard 0 0\n");
+#define MOUNT "mount /home { must_answer = no  "
+	cr_assert_str_empty(failure(MOUNT "type = 'nfs*'  source = 'nas:*'  read_only = yes  "
+					  "options = {hard, vers, 'vers=4.2', '!soft', '!har'} }"));
+	cr_assert_str_eq(failure(MOUNT "source = '/^old:/'  read_only = no }"),
+			 "expected source /^old:/, found nas:/home, expected rw, found ro");
+	cr_assert_str_eq(failure(MOUNT "options = {'!hard'} }"),
+			 "expected option !hard, found ro,vers=4.2,hard");
+}
+
+Test(check_kinds, settings_that_cannot_work_are_refused)
+{
+	expect_refused("load {}", 1, "it needs limit_1m");
+	expect_refused("mount /a { writable = yes  read_only = yes }", 1, "cannot be both");
+	expect_refused("mount /a { writable = yes  must_answer = no }", 1, "needs must_answer");
+	expect_refused("mount /a { options = {'!'} }", 1, "a pattern is empty");
+	expect_refused("file /a { mode = 0888 }", 1, "in octal");
+	expect_refused("file /a { device = 1 }", 1, "MAJOR:MINOR");
+	expect_refused("command a { run = {/a}  output = {'/(/'} }", 1, "regular expression");
+	expect_refused("command a { run = {/a}  exit_code = 256 }", 1, "at most 255");
 }
 
 Test(check_kinds, device_counts_what_the_glob_matches)
