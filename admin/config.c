@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "admin/command.h"
+#include "admin/nhc/print.h"
 #include "admin/output.h"
 #include "admin/warnings.h"
 #include "cleanup/settings.h"
@@ -77,9 +78,14 @@ static int load(const char *file, const char *node, struct config **config,
 static enum command_exit run(const struct invocation *invocation)
 {
 	const char *node = command_option(invocation, "node");
+	const char *nhc_file = command_option(invocation, "from-nhc");
 	auto_config struct config *config = NULL;
 	struct config_error error;
 
+	if (nhc_file && (node || invocation->operand))
+		return command_misused(invocation, "--from-nhc takes one file, and no --node");
+	if (nhc_file)
+		return nhc_print(invocation, nhc_file);
 	if (node && (!*node || strpbrk(node, " ,/[]*?!")))
 		return command_misused(invocation, "--node takes the name of one node, not '%s'",
 				       ESCAPED(node));
@@ -113,15 +119,17 @@ static enum command_exit run(const struct invocation *invocation)
 
 const struct command config_command = {
 	.name = "config",
-	.synopsis = "[--node NAME] [FILE]",
+	.synopsis = "[--node NAME] [FILE] | --from-nhc FILE",
 	.summary = "Check the configuration and print what is in effect",
 	.details = "It reads FILE, by default " CONFIG_DEFAULT_FILE ", and then conf.d/*.conf\n"
 		   "beside it. It changes nothing. The keys are in tidynode.conf(5).\n",
 	.examples = "  tidynode config\n"
 		    "  tidynode config --node gpu07\n"
 		    "  tidynode config draft.conf >/dev/null && echo valid\n"
+		    "  tidynode config --from-nhc /etc/nhc/nhc.conf >nhc-checks.conf\n"
 		    "  tidynode config --json | jq .config.mode\n",
 	.takes_operand = true,
-	.options = { { "node", "NAME", "print only what is in effect on that node" } },
+	.options = { { "node", "NAME", "print only what is in effect on that node" },
+		     { "from-nhc", "FILE", "print the checks of an nhc.conf as a configuration" } },
 	.run = run,
 };
