@@ -12,7 +12,6 @@
 #include "state/variables.h"
 #include "sys/child.h"
 #include "sys/scope.h"
-#include "sys/units.h"
 
 enum {
 	EVERY_MOMENT = CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG | CONFIG_WHEN_PERIODIC,
@@ -40,7 +39,8 @@ struct health_round {
 	enum round_stores stores;
 	struct health_report *report;
 	const struct config_check *idle_check;
-	struct absence *absence; /* with IDLE_CHECK */
+	struct absence *absence;	 /* with IDLE_CHECK */
+	bool suspect[CONFIG_MAX_CHECKS]; /* by the index of a check; see find_suspects() */
 	int first_error;
 };
 
@@ -112,6 +112,44 @@ static void clear_fault(struct health_round *round, const char *cause)
 	faults_drop(&round->report->standing, cause);
 }
 
+/* The length of CAUSE without the " #2" that may end a label. */
+static size_t length_without_number(const char *cause)
+{
+	const char *sign = strrchr(cause, '#');
+	bool numbered =
+		sign && sign > cause && sign[1] && !sign[1 + strspn(sign + 1, "0123456789")];
+
+	return numbered ? (size_t)(sign - 1 - cause) : strlen(cause);
+}
+
+/*
+ * Mark the checks that a standing fault may be of. Sections of one kind and title are numbered, and
+ * adding or removing one renumbers the others, so a fault of any of them counts for all.
+ */
+static void find_suspects(struct health_round *round)
+{
+	const struct config *config = round->run->config;
+	const struct faults *faults = &round->report->standing;
+
+	for (size_t i = 0; faults->count > 0 && i < config->check_count; i++) {
+		const char *cause = CHECK_CAUSE(&config->checks[i]);
+		size_t length = length_without_number(cause);
+
+		for (size_t k = 0; k < faults->count; k++)
+			round->suspect[i] |=
+				length_without_number(faults->items[k].cause) == length &&
+				strncmp(faults->items[k].cause, cause, length) == 0;
+	}
+}
+
+/* A command may need the variables that are stored with a fault, so only its own counts. */
+static bool is_suspect(const struct health_round *round, const struct config_check *check)
+{
+	if (reads_variables(check))
+		return has_fault(round, CHECK_CAUSE(check));
+	return round->suspect[check - round->run->config->checks];
+}
+
 /* The fault of a check that this node no longer has would keep the node drained for ever. */
 static void clear_faults_of_removed_checks(struct health_round *round)
 {
@@ -138,7 +176,7 @@ static bool is_left_to_idle_time(const struct config_check *check)
 static enum turn turn_of(struct health_round *round, const struct config_check *check)
 {
 	bool in_hook = round->moment == CONFIG_WHEN_PROLOG || round->moment == CONFIG_WHEN_EPILOG;
-	bool faulted = has_fault(round, CHECK_CAUSE(check));
+	bool faulted = is_suspect(round, check);
 
 	if (round->idle_check)
 		return check == round->idle_check ? TURN_NOW : TURN_NONE;
@@ -194,7 +232,7 @@ static void handle_failure(struct health_round *round, struct health_result *res
 	result->verdict = HEALTH_WARNING;
 	if (check->on_failure == CONFIG_FAILURE_WARN) {
 		clear_fault(round, cause);
-	} else if (!counts || result->streak >= check->failures || has_fault(round, cause)) {
+	} else if (!counts || result->streak >= check->failures || is_suspect(round, check)) {
 		result->verdict = HEALTH_FAULT;
 		set_fault(round, cause, result);
 	}
@@ -270,28 +308,13 @@ static void handle_result(struct health_round *round, struct probe *probe,
 	round->report->warnings += result->verdict == HEALTH_WARNING;
 }
 
-/* "1h5m", without the milliseconds. */
-#define ROUGH_DURATION(ms) DURATION_TEXT(((ms) + 999) / 1000 * 1000)
-
 static void describe_deferred(const struct health_round *round, struct health_result *result)
 {
-	const struct check_record last = check_record_load(result->check);
-	const struct fault *fault =
-		faults_find(&round->report->standing, CHECK_CAUSE(result->check));
-	int64_t wait_ms = fault ? 0 : history_wait_ms(result->check);
-	char text[TEXT_MAX] = "runs in the background while the node is idle";
+	bool faulted = has_fault(round, CHECK_CAUSE(result->check));
+	char text[TEXT_MAX];
 
-	if (wait_ms > 0)
-		(void)text_printed(text, "due in %s", ROUGH_DURATION(wait_ms));
-	if (fault)
-		(void)text_append(text, sizeof(text), "; its fault stands: %s",
-				  text_after(fault->text, TEXT("%s: ", result->name))
-					  ?: fault->text);
-	else if (last.ended_ms)
-		(void)text_append(text, sizeof(text), "; it %s %s ago: %s",
-				  last.failed ? "failed" : "passed",
-				  ROUGH_DURATION(proc_uptime_ms() - last.ended_ms), last.text);
-	fault_text_fit(result->text, text);
+	history_describe(result->check, faulted ? 0 : history_wait_ms(result->check), text);
+	fault_text_fit(result->text, faulted ? TEXT("its fault stands; %s", text) : text);
 }
 
 static struct health_result *add_result(struct health_report *report,
@@ -342,6 +365,7 @@ static int run_round(struct health_round *round)
 
 	report->results = calloc(room, sizeof(*report->results));
 	keep_first_error(round, faults_load(&report->standing));
+	find_suspects(round);
 	if (round->moment == CONFIG_WHEN_PERIODIC)
 		clear_faults_of_removed_checks(round);
 	if (probes && report->results)

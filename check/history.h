@@ -4,6 +4,12 @@
 #include "check/kind.h"
 #include "report/check_record.h"
 
+/*
+ * Held by the process that runs the idle checks. It is not LOCK_IDLE, which owed cleanups would
+ * wait for as long as a check takes.
+ */
+#define LOCK_IDLE_CHECKS "idle-checks"
+
 /* How many periodic or idle runs in a row have failed. */
 unsigned history_streak(const struct config_check *check);
 
@@ -25,3 +31,11 @@ void history_add(const struct config *config, const struct config_check *check,
  * failure waits to be confirmed.
  */
 int64_t history_wait_ms(const struct config_check *check);
+
+/* Record that an idle check starts, which returns 0 or -errno, or that it no longer runs. */
+int history_note_start(const struct config_check *check);
+void history_note_stop(const struct config_check *check);
+
+/* Set TEXT to what is known of a check that is not run now. WAIT_MS is what holds it back, or 0. */
+void history_describe(const struct config_check *check, int64_t wait_ms,
+		      char text[static TEXT_MAX]);

@@ -10,9 +10,6 @@
 #include "sys/log.h"
 #include "sys/scope.h"
 
-/* Not LOCK_IDLE, which owed cleanups and Epilogs would wait for as long as a check takes. */
-#define LOCK_NAME "idle-checks"
-
 static bool is_due(const struct config_check *check)
 {
 	return (check->when & CONFIG_WHEN_IDLE) && !check->head.elsewhere &&
@@ -37,14 +34,6 @@ static const struct config_check *next_due(const struct config *config, int64_t 
 		}
 	}
 	return next;
-}
-
-static int note_start(const struct config_check *check)
-{
-	struct check_record last = check_record_load(check);
-
-	last.started_ms = proc_uptime_ms();
-	return check_record_store(check, &last);
 }
 
 static void tell_slurm(struct run *run)
@@ -85,11 +74,12 @@ static bool run_check(struct settings *settings, const struct config_check *chec
 	close_fdp(&absence.lock);
 
 	/* Without the record it would be started again and again. */
-	int rc = note_start(check);
+	int rc = history_note_start(check);
 	bool had_fault = fault_is_known(CHECK_CAUSE(check));
 	run.deadline = DEADLINE_NEVER;
 	if (rc == 0)
 		rc = health_run_idle(&run, check, &absence, &report);
+	history_note_stop(check);
 	if (rc < 0)
 		log_error("cannot run the idle checks: %s", strerror(-rc));
 	if (report.count == 0)
@@ -108,7 +98,7 @@ static bool run_check(struct settings *settings, const struct config_check *chec
 /* The lock is taken before the ledger is read, and a Prolog writes its record before it looks. */
 static void run_checks(struct settings *settings)
 {
-	auto_close int lock = lock_take(LOCK_NAME, LOCK_EXCLUSIVE, deadline_in(0));
+	auto_close int lock = lock_take(LOCK_IDLE_CHECKS, LOCK_EXCLUSIVE, deadline_in(0));
 	int64_t since_ms = proc_uptime_ms();
 	const struct config_check *check = NULL;
 
@@ -124,7 +114,7 @@ void idle_checks_start(struct run *run)
 	char why[TEXT_MAX];
 
 	if (!run->settings->config_valid || !next_due(run->config, INT64_MAX) ||
-	    lock_is_held(LOCK_NAME) ||
+	    lock_is_held(LOCK_IDLE_CHECKS) ||
 	    presence_is_recorded(run, (struct subject){ .kind = SUBJECT_ANYONE }, why))
 		return;
 
@@ -139,9 +129,9 @@ void idle_checks_start(struct run *run)
 
 int idle_checks_await(const struct run *run)
 {
-	if (!lock_is_held(LOCK_NAME))
+	if (!lock_is_held(LOCK_IDLE_CHECKS))
 		return 0;
 
-	auto_close int lock = lock_take(LOCK_NAME, LOCK_SHARED, run->deadline);
+	auto_close int lock = lock_take(LOCK_IDLE_CHECKS, LOCK_SHARED, run->deadline);
 	return lock < 0 ? lock : 1;
 }

@@ -7,7 +7,7 @@
 void idle_checks_start(struct run *run);
 
 /*
- * For a Prolog that has recorded its job: wait until the process has seen that and ended. Returns 0
+ * For a hook that has recorded its job: wait until the process has seen that and ended. Returns 0
  * if none was running, 1 after waiting, or -errno.
  */
 int idle_checks_await(const struct run *run);

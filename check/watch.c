@@ -101,13 +101,13 @@ static const char *find_reason(struct absence *absence, struct deadline *next_fu
 {
 	if (presence_is_recorded(absence->run, (struct subject){ .kind = SUBJECT_ANYONE },
 				 absence->why))
-		return absence->why;
+		return "a job has come";
 	if (!deadline_passed(*next_full_look))
 		return NULL;
 
 	*next_full_look = deadline_in(FULL_LOOK_MS);
 	if (absence_has_ended(absence))
-		return absence->why[0] ? absence->why : "a job is on the node";
+		return absence->why[0] ? absence->why : "a job has come";
 	return config_has_changed(absence->run->config) ? "the configuration has changed" : NULL;
 }
 

@@ -35,6 +35,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "check/idle.h"
 #include "cleanup/actions.h"
 #include "cleanup/destroy.h"
 #include "cleanup/exempt.h"
@@ -671,6 +672,8 @@ void epilog_run(struct run *run, struct job *job)
 		return;
 	}
 	run->over = job;
+	/* If the job had no Prolog, an idle check may still have its GPUs open. */
+	(void)idle_checks_await(run);
 	(void)job_files_name_scratch(run, job);
 
 	struct owed owed = { .kind = OWED_JOB, .job = *job };

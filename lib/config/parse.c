@@ -328,7 +328,16 @@ static cfg_opt_t *describe_keys(const struct config_section *section, cfg_opt_t 
 	return option;
 }
 
-static cfg_t *confuse_start(void)
+static bool has_section(const struct config_scan *scan, const struct config_section *section)
+{
+	for (size_t i = 0; i < scan->count; i += 1 + scan->statements[i].children)
+		if (strcmp(scan->statements[i].name, section->name) == 0)
+			return true;
+	return false;
+}
+
+/* libconfuse copies every key that it is told of, so it gets only the sections of this file. */
+static cfg_t *confuse_start(const struct config_scan *scan)
 {
 	cfg_opt_t keys[CONFIG_MAX_SECTIONS][CONFIG_MAX_KEYS + 1];
 	cfg_opt_t top[CONFIG_MAX_KEYS + CONFIG_MAX_SECTIONS + 1];
@@ -336,6 +345,8 @@ static cfg_t *confuse_start(void)
 	const struct config_section *section = NULL;
 
 	for (size_t i = 0; (section = config_section_at(i)); i++) {
+		if (!has_section(scan, section))
+			continue;
 		(void)describe_keys(section, keys[i]);
 		*option++ = (cfg_opt_t)CFG_SEC(section->name, keys[i],
 					       CFGF_MULTI | CFGF_TITLE | CFGF_NO_TITLE_DUPES);
@@ -461,7 +472,7 @@ int config_parse(struct config *config, const char *name, const char *text, size
 	if (rc < 0 || scan.count == 0)
 		return rc;
 
-	struct parser parser = { config, file, error, confuse_start(), reading };
+	struct parser parser = { config, file, error, confuse_start(&scan), reading };
 	if (!parser.root)
 		return config_fail_errno(error, -ENOMEM);
 	rc = apply(&parser, &scan);

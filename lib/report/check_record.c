@@ -23,6 +23,7 @@ struct check_record check_record_load(const struct config_check *check)
 {
 	struct check_record last = { 0 };
 	struct record record;
+	int64_t running = 0;
 	int64_t failed = 0;
 
 	int rc = state_load(FOLDER, FILE_NAME(check), "check", VERSION, &record);
@@ -31,8 +32,9 @@ struct check_record check_record_load(const struct config_check *check)
 			     ?: record_get_number(&record, "ended_ms", 0, INT64_MAX, &last.ended_ms)
 			     ?: record_get_number(&record, "ended_s", 0, INT64_MAX, &last.ended_s)
 			     ?: record_get_number(&record, "repairs", 0, INT64_MAX - 1, &last.repairs)
-			     ?: record_get_number(&record, "failed", 0, 1, &failed)
+			     ?: record_get_number(&record, "running", 0, 1, &running) ?: record_get_number(&record, "failed", 0, 1, &failed)
 			     ?: record_get_text(&record, "text", last.text, sizeof(last.text));
+	last.running = running;
 	last.failed = failed;
 	return rc < 0 ? (struct check_record){ 0 } : last;
 }
@@ -46,6 +48,7 @@ int check_record_store(const struct config_check *check, const struct check_reco
 	record_put_number(&record, "ended_ms", last->ended_ms);
 	record_put_number(&record, "ended_s", last->ended_s);
 	record_put_number(&record, "repairs", last->repairs);
+	record_put_number(&record, "running", last->running);
 	record_put_number(&record, "failed", last->failed);
 	record_put(&record, "text", last->text);
 	return state_store(FOLDER, FILE_NAME(check), &record, FILE_CACHED);

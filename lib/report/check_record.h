@@ -10,6 +10,7 @@ struct check_record {
 	int64_t ended_ms;   /* the last run that passed or failed */
 	int64_t ended_s;    /* the same as a time of day */
 	int64_t repairs;    /* how many have worked */
+	bool running;	    /* in the background, unless that process was killed */
 	bool failed;
 	char text[FAULT_TEXT_MAX];
 };

@@ -53,9 +53,20 @@ setup_file() {
 	put n1 /run/sound <<<no
 	run -1 check
 	assert_drained 'tidynode: file /run/sound #2: [^;]*'
+	configure_also "file /run/sound { when = {prolog}  matches = yes }"
+	run -1 check
+	assert_drained 'tidynode: file /run/sound: [^;]*'
 	put n1 /run/sound <<<yes
 	run -0 check
 	assert in_service
+}
+
+@test "an action that failed is tried again, and not the one of its name for other nodes" {
+	configure_also 'action a { after = job  nodes = n2  run = /bin/true }' \
+		'action a { after = job  nodes = n1  run = /bin/false }'
+	run -1 run_hook n1 epilog 9001 alice
+	run -1 check
+	assert_drained 'tidynode: action a after job 9001 exited with 1'
 }
 
 @test "a repair runs once, and the check is repeated; but not in report mode or a dry run" {

@@ -33,6 +33,10 @@ is_burning() {
 	on n1 pgrep --exact burn >/dev/null
 }
 
+has_burned_for() {
+	on n1 pgrep --exact --older "$1" burn >/dev/null
+}
+
 count_runs() {
 	on n1 grep -c '' /run/tested/runs
 }
@@ -61,7 +65,7 @@ finish_with() {
 	assert in_service
 }
 
-@test "slurmd starts an idle check that outlives the health check, its group and its cgroup" {
+@test "slurmd starts an idle check, which outlives the health check and slurmd" {
 	diagnose 'interval = 1h'
 	slurm_daemon stop n1
 	slurm_daemon start n1
@@ -69,7 +73,6 @@ finish_with() {
 	wait_until not on n1 pgrep --exact tidynode-check
 	idle=$(on n1 pgrep --oldest --exact tidynode-idle)
 	assert_equal "$(on n1 ps -o sid=,ni= "$idle" | xargs)" "$idle 0"
-	refute on n1 grep -i 'slurm' "/proc/$idle/cgroup"
 	slurm_daemon stop n1
 	assert is_burning
 	slurm_daemon start n1
@@ -80,6 +83,17 @@ finish_with() {
 	assert_output --partial 'it passed'
 	assert is_at_rest
 	assert_equal "$(count_runs)" 1
+}
+
+@test "an idle check takes longer than the deadline, and outside the cgroup of its caller" {
+	diagnose 'failures = 1' "deadline = $((4 * LAB_PATIENCE))s"
+	group=$(on n1 sh -c 'ls -d /sys/fs/cgroup/freezer || echo /sys/fs/cgroup')/caller
+	on n1 sh -ec "mkdir $group; echo 0 >$group/cgroup.procs; exec tidynode check"
+	wait_until is_burning
+	on n1 rmdir "$group"
+	wait_until has_burned_for $((4 * LAB_PATIENCE))
+	finish_with 0
+	assert in_service
 }
 
 @test "a job starts only when the idle check is gone, which is then no failure and is due again" {
@@ -99,6 +113,13 @@ finish_with() {
 	assert_equal "$(count_runs)" 2
 }
 
+@test "an Epilog whose job had no Prolog waits for the idle check too" {
+	diagnose '' 'action clear { after = job  run = {/bin/sh, -c, "! pgrep --exact burn"} }'
+	run -0 check
+	wait_until is_burning
+	run_hook n1 epilog 9001 alice
+}
+
 @test "an idle check drains the node, keeps it so when it gives way, and resumes it by passing" {
 	diagnose 'interval = 1h'
 	for _ in first confirmed; do
@@ -109,8 +130,9 @@ finish_with() {
 	assert_drained 'tidynode: command diag: expected exit 0, found exit 3'
 
 	run -1 check
-	assert_output --partial 'its fault stands: expected exit 0'
 	wait_until is_burning
+	run -1 check
+	assert_output --regexp 'deferred +its fault stands; running for .*; it failed .* found exit 3'
 	run -1 run_hook n1 prolog 9001 alice
 	refute is_burning
 	run run_hook n1 epilog 9001 alice
