@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
-#include <regex.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -50,16 +49,6 @@ static const struct config_choice access_choices[] = {
 	{},
 };
 
-static const char *validate_regex(char *text)
-{
-	regex_t regex;
-
-	if (!*text || regcomp(&regex, text, REG_EXTENDED | REG_NOSUB) != 0)
-		return "not a POSIX extended regular expression";
-	regfree(&regex);
-	return NULL;
-}
-
 static const char *validate_mode(char *text)
 {
 	if (!*text || text[strspn(text, "01234567")] || strtoul(text, NULL, 8) > ALLPERMS)
@@ -84,7 +73,7 @@ static const char *validate_device(char *text)
 #define KEY(key, type, field) CONFIG_CHECK_KEY(key, type, struct file_settings, field)
 
 static const struct config_key keys[] = {
-	{ KEY("matches", STRING, matches), .validate = validate_regex },
+	{ KEY("matches", STRING, matches), .validate = check_validate_regex },
 	{ KEY("lines", LIST, lines) },
 	{ KEY("type", CHOICE, type), .choices = type_choices },
 	{ KEY("mode", STRING, mode), .validate = validate_mode },

@@ -124,12 +124,12 @@ completions() {
 # names_offered LINE: the sections or keys that the error for LINE says there are.
 names_offered() {
 	configure solo <<<"$1"
-	on solo tidynode config 2>&1 | sed -nE 's/.*(takes|there are) ([a-z_, ]+)$/\2/p' | tr -d ,
+	on solo tidynode config 2>&1 | sed -nE 's/.*(takes|there are) ([a-z0-9_, ]+)$/\2/p' | tr -d ,
 }
 
 @test "the manual and the shipped file have every section and key" {
 	shipped=$(<"$CHECKOUT/conf/tidynode.conf")
-	entries=$(manual tidynode.conf | grep -oE '^     [a-z_]+ =')
+	entries=$(manual tidynode.conf | grep -oE '^     [a-z0-9_]+ =')
 	read -ra keys < <(names_offered 'unknown = 1')
 	assert_mentions "$entries" mode "${keys[@]}"
 	assert_mentions "$shipped" "${keys[@]}"
@@ -142,7 +142,7 @@ names_offered() {
 		entries=$(part_of_manual tidynode.conf "$section")
 		assert_mentions "$entries" "$section"
 		[[ ${keys[*]} != *when* ]] || entries+=$'\n'$shared_by_checks
-		assert_mentions "$(grep -oE '^     [a-z_]+ =' <<<"$entries")" "${keys[@]}"
+		assert_mentions "$(grep -oE '^     [a-z0-9_]+ =' <<<"$entries")" "${keys[@]}"
 		assert_mentions "$shipped" "$section" "${keys[@]}"
 	done
 }

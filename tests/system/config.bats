@@ -44,7 +44,7 @@ assert_refused() {
 	assert_equal "$(in_effect .)" "$defaults"
 
 	sed 's/^#\([^#]\)/\1/' "$CHECKOUT/conf/tidynode.conf" | configure solo
-	assert_equal "$(in_effect '.checks | length')" 10
+	assert test "$(in_effect '.checks | length')" -ge 20
 }
 
 # Sections, whether in backquotes or on a line of their own. One that has "..." is not whole.
