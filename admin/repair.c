@@ -121,6 +121,9 @@ static void owe_job(struct run *run, uint32_t id, int64_t generation, int64_t ke
 			  (known ? STEP_OWNER : 0);
 	if (variables_load(OWED_NAME(&owed), &variables) == 0)
 		job->steps_left |= STEP_BEFORE_CLEANUP | STEP_ACTIONS;
+	if (!job->gpus && fault_is_known(TEXT("job.%" PRIu32 ".gpu", id)))
+		job->gpus = JOB_GPUS_UNKNOWN;
+	job->steps_left |= job->gpus ? STEP_GPUS : 0;
 	(void)run_store_owed(run, &owed, REBUILT);
 	if (!known)
 		event_add_problem(&run->event,

@@ -25,6 +25,7 @@
 	KIND(process) \
 	KIND(file) \
 	KIND(device) \
+	KIND(gpu) \
 	KIND(kernel_log) \
 	KIND(command)
 /* clang-format on */

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "cleanup/destroy.h"
+#include "cleanup/worker.h"
 #include "config/schema.h"
 #include "gpu/driver.h"
 #include "state/lock.h"
@@ -41,6 +42,13 @@ const struct config_check *gpus_find_section(const struct config *config)
 	return NULL;
 }
 
+/* With RunInJob a hook, and what it starts, is in the job's cgroup and sees only the job's GPUs. */
+void gpus_leave_job(const struct run *run)
+{
+	if (run && slurmconf_has_flag(&run->settings->slurmconf, "PrologFlags", "RunInJob"))
+		worker_leave_cgroups();
+}
+
 static int fail(const struct gpu_cleanup *cleanup, const char *cause)
 {
 	(void)text_copy(cleanup->sweep->tally->cause, TEXT_MAX, cause);
@@ -61,6 +69,7 @@ static int call_driver(struct gpu_cleanup *cleanup, int (*work)(struct gpu_clean
 	int rc = child_fork(&child);
 	if (rc == 0) {
 		(void)lock_take(lock, LOCK_EXCLUSIVE, deadline_in(0));
+		gpus_leave_job(cleanup->claims->run);
 		rc = work(cleanup);
 		lock_remove(lock);
 		child_exit(rc);

@@ -22,6 +22,9 @@ struct gpu_settings {
 /* This node's section, or NULL. */
 const struct config_check *gpus_find_section(const struct config *config);
 
+/* For a child, before it calls the driver: leave a cgroup that may hide GPUs. RUN may be NULL. */
+void gpus_leave_job(const struct run *run);
+
 /*
  * For the GPUs of JOB that no live job has: kill what rules_judge_gpu_holder() allows, see that
  * their memory is free, and restore their defaults if the section asks for it. This is a sweep, for

@@ -206,7 +206,7 @@ static void enter_top_of(const char *hierarchy)
 	}
 }
 
-static void leave_cgroups(void)
+void worker_leave_cgroups(void)
 {
 	FILE *mounts = is_in_root_cgroups() ? NULL : setmntent("/proc/self/mounts", "re");
 	if (!mounts)
@@ -221,7 +221,7 @@ static void leave_cgroups(void)
 
 pid_t worker_start_in_background(const char *name)
 {
-	pid_t pid = child_detach(leave_cgroups, deadline_in(DETACH_LIMIT_MS));
+	pid_t pid = child_detach(worker_leave_cgroups, deadline_in(DETACH_LIMIT_MS));
 	if (pid != 0)
 		return pid;
 

@@ -61,6 +61,9 @@ bool work_was_stopped(enum work_result result);
 char *worker_explain(const struct worker *worker, const char *what, const struct job *job,
 		     char why[static TEXT_MAX]);
 
+/* Move the calling process to the top of each cgroup hierarchy. */
+void worker_leave_cgroups(void);
+
 /*
  * Start a process called NAME that goes on, at low priority, after the hook has returned. It leaves
  * the caller's session and cgroups first, so that neither slurmd nor systemd ends it with the hook.

@@ -1,0 +1,55 @@
+/* The gpu check on AMD's GPUs, in a tree laid out as the amdgpu driver does it. */
+#include "check/kind.h"
+#include "fake_root.h"
+#include "tests/unit/config_text.h"
+
+#define FIRST "/sys/bus/pci/drivers/amdgpu/0000:0c:00.0"
+#define SECOND "/sys/bus/pci/drivers/amdgpu/0000:22:00.0"
+
+TestSuite(gpu_amd, .init = fake_root_make, .fini = fake_root_remove);
+
+static const char *failure(const char *keys)
+{
+	static struct probe probe;
+	auto_config struct config *config = accepted(TEXT("gpu { vendor = amd  %s }", keys));
+
+	probe = (struct probe){ .config = config,
+				.check = config->checks,
+				.root = fake_root,
+				.deadline = DEADLINE_NEVER,
+				.limit = DEADLINE_NEVER };
+	check_kind_of(probe.check->head.section)->run(&probe);
+	return probe.failure;
+}
+
+Test(gpu_amd, needs_the_driver_and_counts_its_devices)
+{
+	cr_expect_str_eq(failure(""), "found no /dev/kfd: load the amdgpu driver");
+	fake_file("/dev/kfd", "\n");
+	fake_file("/sys/bus/pci/drivers/amdgpu/new_id", "\n");
+	cr_expect_str_eq(failure(""), "expected a GPU, found none");
+	fake_file(FIRST "/device", "0x74a1\n");
+	cr_expect_str_eq(failure(""), "");
+	cr_expect_str_eq(failure("count = 2"), "expected 2 GPUs, found 1");
+}
+
+Test(gpu_amd, fails_for_uncorrectable_errors_and_a_gpu_off_the_bus)
+{
+	fake_file("/dev/kfd", "\n");
+	fake_file(FIRST "/ras/umc_err_count", "ue: 0\nce: 41\n");
+	fake_file(SECOND "/ras/gfx_err_count", "ue: 1\nce: 0\n");
+	fake_file(SECOND "/ras/aca_umc", "ue: 2\nce: 0\nde: 0\n");
+	cr_expect_str_eq(failure(""),
+			 "GPU 1 (0000:22:00.0) has 3 uncorrectable ECC errors: reboot the node");
+	cr_expect_str_eq(failure("ignore = ecc"), "");
+
+	fake_file(FIRST "/config", "\xff\xff\xff\xff\xff\xff\xff\xff");
+	cr_expect_str_eq(failure("ignore = ecc"),
+			 "GPU 0 (0000:0c:00.0) is off the bus: reboot the node");
+}
+
+Test(gpu_amd, refuses_the_keys_that_are_for_nvidia)
+{
+	expect_refused("gpu { vendor = amd  reset = clocks }", 1, "only for vendor = nvidia");
+	expect_refused("gpu { xids = {79, all} }", 1, "not the number of an Xid");
+}
