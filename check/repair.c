@@ -55,8 +55,9 @@ void check_repair(const struct probe *probe, char problem[static TEXT_MAX])
 		return;
 	}
 
-	int status = destroy_run_action(probe->run->mode, check->repair.items, environment,
-					deadline, output, sizeof(output));
+	int status = destroy_run_action(
+		probe->run->mode, check->repair.items, environment, deadline,
+		&(struct child_output){ .text = output, .size = sizeof(output) });
 	if (status != 0)
 		describe(status, allowed_ms, output, problem);
 }

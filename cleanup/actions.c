@@ -105,7 +105,7 @@ static int make_environment(struct strings *environment, const struct run *run,
 
 /* Returns as child_run_program() does. */
 static int execute(const struct run *run, const struct config_action *action,
-		   const struct owed *owed, char output[static TEXT_MAX])
+		   const struct owed *owed, struct child_output *output)
 {
 	auto_strings struct strings environment = { 0 };
 	struct deadline deadline = deadline_earlier(run->deadline, deadline_in(action->timeout_ms));
@@ -119,7 +119,7 @@ static int execute(const struct run *run, const struct config_action *action,
 			 : 0;
 	return rc ?: make_environment(&environment, run, action, owed)
 		       ?: destroy_run_action(run->mode, action->run.items, environment.items,
-					     deadline, output, TEXT_MAX);
+					     deadline, output);
 }
 
 /* "action copy-out before job 812". Returns TEXT. */
@@ -227,19 +227,29 @@ static void note_try(struct run *run, struct owed *owed, const struct config_act
 static enum work_result try_action(struct run *run, const struct config_action *action,
 				   const struct owed *owed, char failure[static TEXT_MAX])
 {
-	char output[TEXT_MAX] = "";
+	char text[TEXT_MAX] = "";
+	struct child_leftovers leftovers = { 0 };
+	struct child_output output = { .text = text,
+				       .size = sizeof(text),
+				       .leftovers = &leftovers };
 
 	int status = hostlist_holds(action->nodes, run->node->name);
 	if (status > 0) {
 		event_add_action(&run->event, action->head.label);
-		status = execute(run, action, owed, output);
+		status = execute(run, action, owed, &output);
 	}
+	if (leftovers.count > 0)
+		event_add_problem(
+			&run->event,
+			"%s left %s%s running, which was killed; for daemons see tidynode.conf(5)",
+			describe_try(action, owed, (char[TEXT_MAX]){ 0 }), ESCAPED(leftovers.name),
+			leftovers.count > 1 ? TEXT(" and %u more", leftovers.count - 1) : "");
 	if (status == 0)
 		return WORK_DONE;
 	if (status < 0 && deadline_passed(run->deadline))
 		return WORK_OUT_OF_TIME;
 
-	describe_failure(action, owed, status, output, failure);
+	describe_failure(action, owed, status, text, failure);
 	if (action->on_failure != CONFIG_FAILURE_WARN && run_may_destroy(run))
 		return WORK_FAILED;
 	event_add_problem(&run->event, "%s", failure);

@@ -153,7 +153,7 @@ int destroy_gpu_settings(enum sweep_mode mode, struct gpus *gpus, size_t index, 
 }
 
 int destroy_run_action(enum sweep_mode mode, char *const argv[], char *const envp[],
-		       struct deadline deadline, char *output, size_t output_size)
+		       struct deadline deadline, struct child_output *output)
 {
-	return is_dry_run(mode) ? 0 : child_run_program(argv, envp, deadline, output, output_size);
+	return is_dry_run(mode) ? 0 : child_run_capturing(argv, envp, deadline, output);
 }

@@ -9,7 +9,7 @@
 
 #include "gpu/gpu.h"
 #include "report/sweep.h"
-#include "sys/deadline.h"
+#include "sys/child.h"
 
 enum {
 	DESTROY_SKIPPED = 1
@@ -53,4 +53,4 @@ int destroy_gpu_settings(enum sweep_mode mode, struct gpus *gpus, size_t index, 
 
 /* Run one of the site's actions, which may do anything. Returns as child_run_program() does. */
 int destroy_run_action(enum sweep_mode mode, char *const argv[], char *const envp[],
-		       struct deadline deadline, char *output, size_t output_size);
+		       struct deadline deadline, struct child_output *output);

@@ -13,6 +13,7 @@
 #include "sys/file.h"
 #include "sys/scope.h"
 #include "sys/syscalls.h"
+#include "sys/text.h"
 
 enum {
 	/* Exit codes from here up carry an errno, so that a library's exit(1) is not EPERM. */
@@ -219,6 +220,21 @@ static bool collect_until_exit(const struct child *child, int fd, struct deadlin
 	}
 }
 
+static void count_leftovers(pid_t group, struct child_leftovers *leftovers)
+{
+	auto_closedir DIR *proc = folder_open(AT_FDCWD, "/proc");
+	struct proc_status status;
+
+	for (pid_t pid; proc && (pid = proc_next(proc)) > 0;) {
+		if (pid == group || getpgid(pid) != group)
+			continue;
+
+		auto_close int fd = proc_open_status(pid, &status);
+		if (fd >= 0 && !proc_is_dead(&status) && leftovers->count++ == 0)
+			(void)text_copy(leftovers->name, sizeof(leftovers->name), status.name);
+	}
+}
+
 int child_run_capturing(char *const argv[], char *const envp[], struct deadline deadline,
 			struct child_output *output)
 {
@@ -240,10 +256,13 @@ int child_run_capturing(char *const argv[], char *const envp[], struct deadline 
 		return rc;
 	close_fdp(&writer);
 
-	if (collect_until_exit(&child, reader, deadline, output))
-		return reap(&child);
-	(void)child_kill(&child);
-	return -ETIMEDOUT;
+	if (!collect_until_exit(&child, reader, deadline, output)) {
+		(void)child_kill(&child);
+		return -ETIMEDOUT;
+	}
+	if (output->leftovers)
+		count_leftovers(child.pid, output->leftovers);
+	return reap(&child);
 }
 
 int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "sys/deadline.h"
+#include "sys/proc.h"
 
 /* Returns 0 or -errno. More than that comes back through shared_alloc(). */
 typedef int child_function(void *data);
@@ -49,15 +50,22 @@ int child_call(child_function *run, void *data, struct deadline deadline);
 int child_run_program(char *const argv[], char *const envp[], struct deadline deadline,
 		      char *output, size_t output_size);
 
+/* What a program had left running in its process group when it exited. All of that is killed. */
+struct child_leftovers {
+	unsigned int count;
+	char name[PROC_NAME_MAX]; /* of the first */
+};
+
 /* Where the start of a program's output lands, with a NUL after it. */
 struct child_output {
 	char *text;
 	size_t size;
 	size_t length;	     /* of all that was printed, which may be more than fits */
 	bool without_stderr; /* that goes to /dev/null */
+	struct child_leftovers *leftovers; /* starts zeroed; NULL if they need not be counted */
 };
 
-/* child_run_program(), for output that is long or holds NULs. */
+/* child_run_program(), with more said about its output. */
 int child_run_capturing(char *const argv[], char *const envp[], struct deadline deadline,
 			struct child_output *output);
 

@@ -95,6 +95,17 @@ nothing_is_owed() {
 	refute exists n1 /local/job_9001
 }
 
+@test "a user's folder goes although the Prolog that made it was killed" {
+	configure_nodes "$USERS_FOLDER" "action 'kill' { before = user  run = {'/bin/sh', '-c', 'kill -KILL \$PPID'} }"
+	run -137 prolog 9001
+	assert exists n1 "$runtime"
+	configure_nodes
+
+	wait_until nothing_is_owed
+
+	refute exists n1 "$runtime"
+}
+
 @test "report mode makes no folder, and a dry run and an exempt user's last job remove none" {
 	configure_nodes "$USERS_FOLDER" 'mode = report'
 	prolog 9001
@@ -264,6 +275,23 @@ nothing_is_owed() {
 	assert_equal "$(on n1 uniq /root/tries)" epilog_slurmd
 	refute exists n1 "/tmp/job_$job"
 	assert_equal "$(holder "$job" /var/tmp)" ''
+}
+
+@test "an action's background child is killed and logged, and a daemon lives on" {
+	put n1 /root/start 755 <<-'EOF'
+		#!/bin/sh
+		sleep 1001 &
+		setsid --wait sh -c 'sleep 1002 </dev/null >/dev/null 2>&1 &'
+		until pgrep --exact --full 'sleep 1001'; do :; done
+	EOF
+	configure_nodes "action 'start' { before = job  run = {'/root/start'} }"
+
+	job=$(run_job alice n1 true)
+
+	assert_regex "$(hook_event n1 prolog "$job" .problems)" \
+		"action start before job $job left sleep running, which was killed"
+	refute on n1 pgrep --exact --full 'sleep 1001'
+	on n1 pkill --exact --full 'sleep 1002'
 }
 
 @test "a sweep may name a service's folder, but no link leads it further into the system" {
