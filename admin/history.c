@@ -212,7 +212,7 @@ static enum command_exit summarise(struct history *history, char *const *files)
 
 	if (summary->events == 0 && summary->skipped_lines > 0) {
 		log_error(
-			"no line is an event; a log must be UTF-8, plain or compressed with gzip");
+			"no line is an event; a log is UTF-8 with an event on each line, plain or gzipped");
 		return COMMAND_FAILED;
 	}
 	if (history->json)

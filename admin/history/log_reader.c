@@ -1,5 +1,6 @@
 #include "admin/history/log_reader.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -84,7 +85,7 @@ int log_filter_match(const struct log_filter *filter, const char *line, size_t l
 		     json_t **event)
 {
 	/* `history --json` puts a comma after an event. */
-	while (length > 0 && memchr(", \t\r", line[length - 1], 4))
+	while (length > 0 && (line[length - 1] == ',' || isspace((unsigned char)line[length - 1])))
 		length--;
 	if (is_framing(line, length) || cannot_match(filter, line))
 		return 0;

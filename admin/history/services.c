@@ -48,7 +48,7 @@ static void make_glob(char glob[static TALLY_NAME_SIZE], const char *cgroup, siz
 	for (; cgroup < end && used < TALLY_NAME_SIZE - 2; cgroup++) {
 		bool plain = isalnum((unsigned char)*cgroup) || strchr("/-_.:@", *cgroup);
 
-		glob[used++] = plain ? *cgroup : '?';
+		glob[used++] = (char)(plain ? *cgroup : '?');
 		if (*cgroup == '@')
 			break;
 		if (*cgroup == '\\') /* as text_escape() writes it */
