@@ -16,7 +16,8 @@ node_programs := $(call into,$(sbindir),$(NODE_PROGRAMS))
 node_texts := \
 	$(call manuals,tidynode.8 tidynode-prolog.8 tidynode-epilog.8 tidynode-check.8 tidynode.conf.5) \
 	$(call into,$(unitdir),conf/tidynode-check.service conf/tidynode-check.timer) \
-	$(call into,$(pkgdatadir),conf/classic-epilog.conf conf/slurm.conf conf/prometheus-alerts.yml) \
+	$(call into,$(pkgdatadir),conf/classic-epilog.conf $(wildcard conf/examples/*.conf) conf/slurm.conf) \
+	$(call into,$(pkgdatadir),conf/prometheus-alerts.yml conf/grafana-dashboard.json) \
 	conf/tidynode-completion.bash:$(completiondir)/tidynode
 node_settings := conf/tidynode.conf:$(sysconfdir)/tidynode/tidynode.conf \
 	conf/tidynode.logrotate:$(sysconfdir)/logrotate.d/tidynode
@@ -31,7 +32,7 @@ pam_texts := $(call manuals,pam_tidynode.8)
 
 wrappers_programs := $(call into,$(bindir),$(WRAPPERS))
 wrappers_texts := $(call manuals,tidynode-evict.1 tidynode-mpirun.1) \
-	$(call into,$(examplesdir),$(filter-out %__pycache__,$(wildcard conf/examples/*)))
+	$(call into,$(examplesdir),$(filter-out %__pycache__ %.conf,$(wildcard conf/examples/*)))
 wrappers_links := tidynode-mpirun:$(bindir)/condor_mpirun \
 	tidynode-mpirun.1:$(mandir)/man1/condor_mpirun.1
 wrappers_folders := $(examplesdir)

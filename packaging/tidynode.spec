@@ -86,6 +86,10 @@ Slurm.
 %{_datadir}/bash-completion/completions/tidynode
 %dir %{_datadir}/tidynode
 %{_datadir}/tidynode/classic-epilog.conf
+%{_datadir}/tidynode/cloud-nodes.conf
+%{_datadir}/tidynode/cpu-cluster.conf
+%{_datadir}/tidynode/gpu-cluster.conf
+%{_datadir}/tidynode/grafana-dashboard.json
 %{_datadir}/tidynode/prometheus-alerts.yml
 %{_datadir}/tidynode/slurm.conf
 %{_mandir}/man[58]/tidynode*
