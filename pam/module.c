@@ -52,7 +52,7 @@ static int find_own_cgroup(struct cgroup_name *cgroup)
 static int find_job(uid_t uid, struct job *job)
 {
 	auto_ledger struct ledger ledger = { 0 };
-	struct cgroup_name cgroup;
+	struct cgroup_name cgroup = { 0 };
 
 	int rc = find_own_cgroup(&cgroup);
 	if (rc != CGROUP_IN_JOB)

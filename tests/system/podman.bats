@@ -61,6 +61,7 @@ kill_podman_job() {
 
 	step "$other" podman exec work touch /still-there
 	end_job "$other"
+	refute grep "not a shared mount" "$LAB/home/alice/slurm-$other.out"
 	assert_equal "$(leftovers)" ''
 }
 

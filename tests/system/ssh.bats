@@ -44,9 +44,9 @@ teardown() {
 @test "root, a user with no job and a user in another's job are left as they are" {
 	on n1 touch /var/tmp/n
 	start_job alice n1 'touch /tmp/a'
-	look='find /tmp /var/tmp -maxdepth 1 -name "?" -printf %f; echo "$SCRATCH"'
-	assert_equal "$(as bob ctl ssh -n n1 "$look")" n
-	assert_equal "$(session -l root n1 "$look")" n
+	peek='find /tmp /var/tmp -maxdepth 1 -name "?" -printf %f; echo "$SCRATCH"'
+	assert_equal "$(as bob ctl ssh -n n1 "$peek")" n
+	assert_equal "$(session -l root n1 "$peek")" n
 	on n1 rm /var/tmp/n
 
 	# pam_slurm_adopt makes no such sessions, so root's own job opens them.
