@@ -128,9 +128,12 @@ static struct job_dir dir_of(const struct run *run, const struct job *job,
 static int check_place(const struct run *run, const struct scratch *scratch)
 {
 	int rc = storage_check_mounted(run->config, scratch->path);
+	if (rc < 0)
+		return rc;
 
-	return rc == 0 && !rules_scratch_may_go(scratch, storage_is_local(scratch->path)) ? -EREMOTE
-											  : rc;
+	/* A parallel file system may be slow to answer, so it is asked only if that matters. */
+	bool is_local = scratch->must_be_local && storage_is_local(scratch->path);
+	return rules_scratch_may_go(scratch, is_local) ? 0 : -EREMOTE;
 }
 
 static int make_folder(const struct run *run, const struct job *job, const struct scratch *scratch)
@@ -262,6 +265,22 @@ bool job_files_user_has_any(uid_t uid)
 	return scratch_list_remembered(uid, &names) < 0 || names.count > 0;
 }
 
+/* Whether `remove = no` has been set for OWNER's folder PATH since it was made. */
+static bool is_to_stay(const struct run *run, const struct job *owner, const char *path)
+{
+	char configured[PATH_MAX];
+
+	for (size_t i = 0; i < SCRATCH_MAX; i++) {
+		const struct config_scratch *config = config_scratch_at(run->config, i);
+
+		if (config && life_of(run, config) == SCRATCH_LASTING &&
+		    expand_path(run, config, owner, configured) == 0 &&
+		    config_path_within(configured, path))
+			return true;
+	}
+	return false;
+}
+
 /* Remove the folder of the record NAME, unless it has one of HELD in it, and then the record. */
 static int remove_remembered(const struct run *run, struct sweep *sweep, const struct job *owner,
 			     const char *name, const struct strings *held)
@@ -269,14 +288,15 @@ static int remove_remembered(const struct run *run, struct sweep *sweep, const s
 	struct scratch scratch;
 
 	int rc = scratch_read_remembered(name, &scratch);
+	/* In place of a damaged record, the user's next Prolog writes a new one. */
+	if (record_is_damaged(rc) || (rc == 0 && is_to_stay(run, owner, scratch.path)))
+		return run_may_destroy(run) ? scratch_forget(name) : 0;
+
 	for (size_t i = 0; rc == 0 && i < held->count; i++)
 		if (config_path_within(held->items[i], scratch.path))
 			rc = -EBUSY;
 	if (rc == 0)
 		rc = busy_if_in_use(sweep->tally, remove_folder(run, sweep, owner, &scratch));
-	/* The user's next Prolog records the folder again. */
-	if (record_is_damaged(rc))
-		rc = 0;
 	return rc == 0 && run_may_destroy(run) ? scratch_forget(name) : rc;
 }
 

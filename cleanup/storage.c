@@ -151,7 +151,10 @@ static int mount_tmpfs(int fd, int64_t bytes)
 	if (fstat(fd, &status) < 0 || fstatvfs(fd, &below) < 0)
 		return -errno;
 
-	unsigned long flags = MS_NOSUID | MS_NODEV | (below.f_flag & ST_NOEXEC ? MS_NOEXEC : 0);
+	unsigned long flags = MS_NOSUID | MS_NODEV;
+	if (below.f_flag & ST_NOEXEC)
+		flags |= MS_NOEXEC;
+
 	const char *options = TEXT("size=%" PRId64 ",mode=%o,uid=%u,gid=%u", bytes,
 				   status.st_mode & ALLPERMS, status.st_uid, status.st_gid);
 	return mount(TMPFS_SOURCE, TEXT("/proc/self/fd/%d", fd), "tmpfs", flags, options) < 0

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cleanup/storage.h"
+#include "config/validate.h"
 #include "sys/child.h"
 
 enum {
@@ -69,4 +70,28 @@ void audit_folders(struct audit *audit)
 			TEXT("%s/" JOB_HOLDER_PREFIX "%%j", folder->location ?: folder->head.title),
 			&folder->storage, false);
 	}
+}
+
+static bool is_tmpfs(const struct config_storage *storage, const char *path)
+{
+	bool in_memory = config_path_within(path, "/dev/shm") || config_path_within(path, "/run");
+
+	return storage->tmpfs || (in_memory && (storage->size || storage->max_size));
+}
+
+bool audit_has_tmpfs(const struct config *config)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < CONFIG_MAX_SCRATCH; i++) {
+		const struct config_scratch *scratch = config_scratch_at(config, i);
+
+		found |= scratch && is_tmpfs(&scratch->storage, scratch->path);
+	}
+	for (size_t i = 0; i < config->private_folder_count; i++) {
+		const struct config_private *folder = &config->private_folders[i];
+
+		found |= is_tmpfs(&folder->storage, folder->location ?: folder->head.title);
+	}
+	return found;
 }

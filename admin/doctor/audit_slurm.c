@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "admin/doctor/audit_folders.h"
 #include "admin/doctor/versions.h"
 #include "slurm/plugstack.h"
 #include "sys/file.h"
@@ -456,6 +457,35 @@ static bool is_switched_on(const char *path, const char *key)
  * Find the two cases in which the plugin cannot join a job's IPC namespace; lib/state/enter.c says
  * why. Slurm's files are only searched for words, so a setting for some nodes counts for all.
  */
+/* Set PATH to the file of the namespace plugin TYPE. */
+static void find_namespace_file(const struct audit *audit, const char *type,
+				char path[static PATH_MAX])
+{
+	plugstack_resolve(path, audit->slurm_file,
+			  strstr(type, "linux") ? "namespace.yaml" : "job_container.conf");
+}
+
+/* With RunInJob, Slurm makes a job's mount namespace before the Prolog has mounted anything. */
+static void check_prolog_mounts(struct audit *audit, const char *name, const char *effect)
+{
+	const char *type = namespace_plugin(audit);
+	char path[PATH_MAX];
+	struct finding finding = { .name = name, .where = path };
+
+	if (!type || !has_prolog_flag(audit, "RunInJob"))
+		return;
+
+	bool is_linux = strstr(type, "linux");
+	find_namespace_file(audit, type, path);
+	if ((!is_linux && !is_switched_on(path, "EntireStepInNS")) ||
+	    is_switched_on(path, "shared"))
+		return;
+	finding_problem(&finding, "with RunInJob, jobs do not see the Prolog's mounts, so %s",
+			effect);
+	finding_fix(&finding, "%s", is_linux ? "shared: true" : "Shared=true");
+	audit_add(audit, &finding);
+}
+
 static void check_private_ipc(struct audit *audit)
 {
 	const char *type = namespace_plugin(audit);
@@ -464,10 +494,8 @@ static void check_private_ipc(struct audit *audit)
 	if (!type || !audit->config->private.ipc)
 		return;
 
-	bool is_linux = strstr(type, "linux");
-	plugstack_resolve(path, audit->slurm_file,
-			  is_linux ? "namespace.yaml" : "job_container.conf");
-	if (is_linux && audit_files_mention(path, "CLONE_NEWUSER")) {
+	find_namespace_file(audit, type, path);
+	if (strstr(type, "linux") && audit_files_mention(path, "CLONE_NEWUSER")) {
 		struct finding finding = {
 			.name = "private-ipc-in-user-namespace",
 			.problem = "jobs to which namespace.yaml gives CLONE_NEWUSER cannot have a "
@@ -476,17 +504,9 @@ static void check_private_ipc(struct audit *audit)
 		};
 		finding.where = TEXT("%s, in the section private", audit_config_file(audit));
 		audit_add(audit, &finding);
-	} else if (has_prolog_flag(audit, "RunInJob") &&
-		   (is_linux || is_switched_on(path, "EntireStepInNS")) &&
-		   !is_switched_on(path, "shared")) {
-		struct finding finding = {
-			.name = "private-ipc-not-shared",
-			.problem = "with RunInJob, jobs do not see the Prolog's mounts, so they "
-				   "share the node's IPC namespace",
-			.where = path,
-		};
-		finding_fix(&finding, "%s", is_linux ? "shared: true" : "Shared=true");
-		audit_add(audit, &finding);
+	} else {
+		check_prolog_mounts(audit, "private-ipc-not-shared",
+				    "they share the node's IPC namespace");
 	}
 }
 
@@ -554,6 +574,9 @@ void audit_slurm(struct audit *audit)
 	if (audit->config) {
 		check_hook_timeouts(audit);
 		check_logins(audit);
+		if (audit_has_tmpfs(audit->config))
+			check_prolog_mounts(audit, "folder-storage",
+					    "a folder's tmpfs does not limit them");
 	}
 
 	bool plugin_loaded = check_plugin(audit);

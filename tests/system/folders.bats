@@ -106,6 +106,17 @@ nothing_is_owed() {
 	refute exists n1 "$runtime"
 }
 
+@test "remove = no saves a folder that was made to be removed" {
+	configure_nodes "scratch 'own' { path = '/local/own/%u'  per = user }"
+	prolog 9001
+	configure_nodes "scratch 'own' { path = '/local/own/%u'  per = user  remove = no }"
+
+	epilog 9001
+
+	assert exists n1 /local/own/alice
+	assert nothing_is_owed
+}
+
 @test "report mode makes no folder, and a dry run and an exempt user's last job remove none" {
 	configure_nodes "$USERS_FOLDER" 'mode = report'
 	prolog 9001

@@ -90,9 +90,11 @@ ipc_findings() {
 
 @test "with RunInJob and shared mounts, jobs are private" {
 	start_with_namespaces 'shared: true' --prolog-flags RunInJob
+	configure_nodes 'scratch { tmpfs = yes  size = 1M }'
 
 	assert_jobs_are_private
 
+	assert_regex "$(alone sh -c 'df --output=size -BM "$SCRATCH"')" ' 1M$'
 	assert_equal "$(ipc_findings)" ''
 }
 
@@ -102,4 +104,7 @@ ipc_findings() {
 	assert_only_ipc_is_shared
 
 	assert_equal "$(ipc_findings)" private-ipc-not-shared
+	configure_nodes 'scratch { tmpfs = yes  size = 1M }'
+	run on n1 tidynode doctor
+	assert_output --partial "a folder's tmpfs does not limit them"
 }
