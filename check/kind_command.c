@@ -17,7 +17,7 @@
 enum {
 	/* The probe outlives the program's timeout by this much, to kill all that it started. */
 	KILL_MS = 1000,
-	MAX_OUTPUT_BYTES = 256 << 20,
+	MAX_OUTPUT_BYTES = 16 << 20,
 };
 
 struct command_settings {
@@ -120,7 +120,6 @@ static void run(struct probe *probe)
 	const struct command_settings *settings = probe->check->settings;
 	struct deadline deadline = probe->deadline;
 	bool has_patterns = settings->output.count > 0;
-	/* Memory is taken only for as much as is printed. */
 	size_t size = has_patterns ? MAX_OUTPUT_BYTES + 1 : 4096;
 	auto_free char *text = malloc(size);
 	struct child_output output = { .text = text, .size = size, .without_stderr = has_patterns };

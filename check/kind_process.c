@@ -72,7 +72,8 @@ static bool read_command_line(DIR *proc, pid_t pid, char line[static MAX_COMMAND
 	if (length == 0 && file_read(dirfd(proc), TEXT("%d/comm", pid), name, sizeof(name)) > 0)
 		return text_format(line, MAX_COMMAND_BYTES, "[%s]", text_trim(name)) == 0;
 	for (ssize_t i = 0; i < length; i++)
-		line[i] = line[i] ?: ' ';
+		if (!line[i])
+			line[i] = ' ';
 	line[length < 0 ? 0 : length] = '\0';
 	return length > 0;
 }

@@ -1,5 +1,6 @@
 #include "check/match.h"
 
+#include <argz.h>
 #include <fnmatch.h>
 #include <regex.h>
 #include <string.h>
@@ -96,9 +97,9 @@ const char *match_find(const char *pattern, struct match_lines lines)
 	auto_matcher struct matcher matcher = { 0 };
 
 	(void)matcher_open(&matcher, pattern);
-	for (size_t at = 0; at < lines.length; at += strlen(lines.text + at) + 1)
-		if (matcher_accepts(&matcher, lines.text + at))
-			return lines.text + at;
+	for (const char *line = NULL; (line = argz_next(lines.text, lines.length, line));)
+		if (matcher_accepts(&matcher, line))
+			return line;
 	return NULL;
 }
 

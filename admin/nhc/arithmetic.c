@@ -107,7 +107,9 @@ static struct value take_operand(struct nhc_line *line, const char **text)
 static char take_character(const char **text, const char *characters)
 {
 	*text += strspn(*text, " ");
-	return **text && strchr(characters, **text) ? *(*text)++ : '\0';
+	if (!**text || !strchr(characters, **text))
+		return '\0';
+	return *(*text)++;
 }
 
 void arithmetic_take(struct nhc_line *line, const char **text, char result[static TEXT_MAX])

@@ -43,6 +43,13 @@ setup_file() {
 	run -2 on n1 tidynode config --from-nhc /etc/nhc/nhc.conf other.conf
 }
 
+@test "output that is too long to search fails its check" {
+	configure n1 <<<"command long { run = {/usr/bin/head, -c17M, /dev/zero}  output = {'!error'}
+		timeout = 40s }"
+	run -1 on n1 env SLURMD_NODENAME=n1 tidynode check --dry-run
+	assert_output --partial 'expected at most 16 MiB of output'
+}
+
 @test "an InfiniBand port fails for what its counters gain, and a dry run keeps no count" {
 	on n1 bash -e <<-EOF
 		mount -t tmpfs class /sys/class

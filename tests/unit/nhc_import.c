@@ -101,6 +101,16 @@ Test(nhc_import, uses_no_value_that_a_later_line_may_have_changed)
 	expect_left("* || DEV=eth0\n!a* || DEV=eth1\n* || check_hw_eth $DEV", 3, "only some");
 }
 
+Test(nhc_import, uses_no_value_once_there_are_too_many_to_keep)
+{
+	char text[8192] = "* || DEV=eth0\n* ||";
+
+	for (int i = 0; i < 600; i++)
+		(void)text_append(text, sizeof(text), " A=1");
+	(void)text_append(text, sizeof(text), " DEV=eth1\n* || check_hw_eth $DEV\n");
+	expect_left(text, 2, "which is the limit");
+}
+
 Test(nhc_import, keeps_checks_of_one_thing_apart)
 {
 	expect_translated("* || check_fs_free /var 1g\n* || check_fs_used /var/ 90%",
