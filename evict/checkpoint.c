@@ -542,9 +542,15 @@ static enum checkpoint_result poll_ended_savers(struct checkpoint *checkpoint, b
 		      (watched && evidence.looked_ms < checkpoint->savers_ended_ms) ||
 		      (worst.savers == STATUS_UNKNOWN && launchers_run);
 
+	/* The launcher's status is then the only evidence, and torchrun takes seconds to exit. */
+	bool needs_launcher =
+		status == STATUS_UNKNOWN && launchers_run && !options->checkpoint_files[0];
+
 	checkpoint->wait_status = status;
-	if (now_ms < deadline_ms && now_ms - checkpoint->savers_ended_ms <
-					    (is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
+	if (now_ms >= deadline_ms)
+		return result;
+	if (needs_launcher || now_ms - checkpoint->savers_ended_ms <
+				      (is_due ? EVIDENCE_TIMEOUT_MS : drain_ms(checkpoint)))
 		return CHECKPOINT_NONE;
 	return result;
 }

@@ -171,6 +171,19 @@ assert_only_the_application_saved() {
 	assert_only_the_application_saved
 }
 
+@test "a launcher that is slow to pass on its worker's exit code is waited for" {
+	cat >runner.py <<-'EOF'
+		import subprocess, sys, time
+		code = subprocess.call(sys.argv[1:])
+		time.sleep(3)
+		sys.exit(code)
+	EOF
+
+	evict_once_ready python3 runner.py saver app
+
+	assert_only_the_application_saved
+}
+
 @test "a Go server in the background is not signalled, not even before the application is ready" {
 	touch app.late empty.yml
 	launch app tidynode-evict bash -c \

@@ -22,6 +22,7 @@ status_of() {
 	on n1 tidynode status --json | jq --compact-output "$1"
 }
 
+# bats test_tags=libslurm
 @test "a process inside another job stays, even if its main thread has ended" {
 	run_hook n1 prolog 8 bob
 	start_sleeper alice "$JOB_8/step_0"
@@ -32,6 +33,7 @@ status_of() {
 	assert_equal "$(count_alive alice)" 2
 }
 
+# bats test_tags=libslurm
 @test "a frozen process goes, and its neighbour stays frozen" {
 	local bobs
 	start_sleeper alice cold/inner

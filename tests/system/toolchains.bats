@@ -42,7 +42,8 @@ build_with() {
 	cp --parents --dereference --target-directory "$el8/stage" "${libraries[@]}" \
 		"$LAB_CACHE"/toolchain-el8/conda/{lib/libgcc_s.so.1,*/sysroot/lib64/libnss_files.so.2}
 
-	BUILD=$el8 bats tests/system/sweep-cgroups.bats
+	# The machines have Debian's libslurm, which does not load on this glibc.
+	BUILD=$el8 bats --filter-tags '!libslurm' tests/system/sweep-cgroups.bats
 }
 
 @test "a cross compiler for aarch64 builds the programs without a warning, and notices that it has no libcgroup or PAM" {
