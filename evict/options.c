@@ -36,6 +36,7 @@ enum option_type {
 	OPTION_EXIT_CODES,
 	OPTION_CHOICE, /* an enum, whose words are those of the value's name */
 	OPTION_NUMBER,
+	OPTION_NUMBER_OR_AUTO, /* auto is stored as NOT_GIVEN */
 	OPTION_DURATION,
 	OPTION_OPTIONAL_DURATION, /* its default is the row's maximum */
 	OPTION_SIGNAL,
@@ -84,8 +85,11 @@ static const struct option_row rows[] = {
 	  INTO(keep_logs, FLAG), .letter = 'k' },
 	{ PROGRAM_MPIRUN, "mpirun-arg", "WORD", "pass one word to mpirun; may be repeated",
 	  INTO(mpirun_arguments, LIST) },
-	{ PROGRAM_MPIRUN, "ranks-per-slot", "N", "run N ranks in each slot (default 1)",
-	  INTO(ranks_per_slot, NUMBER), .min = 1, .max = RANKS_PER_SLOT_MAX },
+	{ PROGRAM_MPIRUN, "ranks-per-slot", "N|auto",
+	  "run N ranks in each slot (default 1), or one a CPU",
+	  INTO(ranks_per_slot, NUMBER_OR_AUTO), .min = 1, .max = RANKS_PER_SLOT_MAX },
+	{ PROGRAM_MPIRUN, "daemon-per-slot", NULL, "let MPI see each slot as a host of its own",
+	  INTO(daemon_per_slot, FLAG) },
 	{ PROGRAM_MPIRUN, "signal-ranks", "all|one", "which ranks get the signal (default all)",
 	  INTO(signal_ranks, CHOICE) },
 
@@ -254,10 +258,14 @@ static int refuse(const struct option_row *row, const char *value, const char *w
 
 static int parse_number(const struct option_row *row, const char *value, int *number)
 {
-	int64_t parsed;
+	bool takes_auto = row->type == OPTION_NUMBER_OR_AUTO;
+	int64_t parsed = NOT_GIVEN;
 
-	if (number_parse(value, row->min, row->max, &parsed) < 0)
-		return refuse(row, value, TEXT("a whole number from %d to %d", row->min, row->max));
+	if (!(takes_auto && strcmp(value, "auto") == 0) &&
+	    number_parse(value, row->min, row->max, &parsed) < 0)
+		return refuse(row, value,
+			      TEXT("a whole number from %d to %d%s", row->min, row->max,
+				   takes_auto ? ", or auto" : ""));
 	*number = (int)parsed;
 	return 0;
 }
@@ -372,6 +380,7 @@ static int parse_value(struct evict_options *options, const struct option_row *r
 	case OPTION_CHOICE:
 		return parse_choice(row, value, field);
 	case OPTION_NUMBER:
+	case OPTION_NUMBER_OR_AUTO:
 		return parse_number(row, value, field);
 	case OPTION_DURATION:
 		return parse_duration(row, value, field);

@@ -96,7 +96,8 @@ struct evict_options {
 	const char *stderr_path;
 	const char *libraries;
 	char **mpirun_arguments; /* ends in NULL */
-	int ranks_per_slot;
+	int ranks_per_slot;	 /* NOT_GIVEN stands for auto */
+	bool daemon_per_slot;
 	enum signal_ranks signal_ranks;
 };
 

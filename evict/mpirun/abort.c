@@ -128,8 +128,7 @@ static int start_thread(struct pmi_proxy *proxy)
 	return -error;
 }
 
-/* Under Open MPI, the variable can only be a leftover from the job's environment. */
-static int find_connection(void)
+int pmi_find_connection(void)
 {
 	const char *text = getenv("PMI_FD");
 	int64_t fd = 0;
@@ -143,7 +142,7 @@ int pmi_proxy_start(struct pmi_proxy *proxy, int64_t timeout_ms)
 {
 	int ends[2];
 
-	int named_fd = find_connection();
+	int named_fd = pmi_find_connection();
 	if (named_fd < 0)
 		return named_fd;
 

@@ -39,6 +39,9 @@ struct pmi_proxy {
 	pthread_t thread;
 };
 
+/* The descriptor that $PMI_FD names, or -errno. Under Open MPI, that is only a leftover. */
+int pmi_find_connection(void);
+
 /*
  * Take over the connection that $PMI_FD names. An abort waits at most TIMEOUT_MS. Returns 0, or
  * -errno with the connection left as it was: -ENOENT if Hydra did not start this process.

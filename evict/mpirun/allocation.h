@@ -14,7 +14,9 @@
 struct allocation {
 	struct scheduler scheduler; /* its rank is this slot's number, and its size their count */
 	char log_prefix[JOB_NAME_MAX]; /* names the folder of --keep-logs */
-	struct strings hosts;	       /* each slot's; only slot 0 knows them, and only under PBS */
+	int cpus;		       /* this slot's, or 0 if that is not known */
+	const char *local_folder; /* one that the host's other slots can reach; NULL for /dev/shm */
+	struct strings hosts;	  /* each slot's; only slot 0 knows them, and only under PBS */
 };
 
 /*

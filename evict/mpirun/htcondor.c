@@ -68,6 +68,14 @@ static int64_t killing_timeout_ms(const struct scheduler *scheduler)
 	return seconds * 1000;
 }
 
+static int read_cpus(void)
+{
+	auto_free char *ad = classad_load("_CONDOR_MACHINE_AD");
+	int64_t cpus = 0;
+
+	return classad_number(ad, "Cpus", &cpus) == 0 && cpus <= INT_MAX ? (int)cpus : 0;
+}
+
 int htcondor_find_slots(struct allocation *allocation, const struct evict_options *options)
 {
 	struct scheduler *scheduler = &allocation->scheduler;
@@ -82,6 +90,9 @@ int htcondor_find_slots(struct allocation *allocation, const struct evict_option
 	scheduler->kill_wait_ms = options->time_allowed_ms != NOT_GIVEN
 					  ? options->time_allowed_ms
 					  : killing_timeout_ms(scheduler);
+	allocation->cpus = read_cpus();
+	/* By default each slot has its own /dev/shm and /tmp, but can reach the others' scratch. */
+	allocation->local_folder = getenv("_CONDOR_SCRATCH_DIR");
 	/* The last part of the spool folder is "clusterC.procP.subproc0". */
 	(void)text_copy(allocation->log_prefix, sizeof(allocation->log_prefix),
 			spool ? basename(spool) : scheduler->job);
@@ -119,15 +130,12 @@ static void warn_of_no_rerun(int code)
 			    code);
 }
 
-static void warn_of_few_cpus(int ranks)
+static void warn_of_few_cpus(int ranks, int cpus)
 {
-	auto_free char *ad = classad_load("_CONDOR_MACHINE_AD");
-	int64_t cpus = 0;
-
-	if (classad_number(ad, "Cpus", &cpus) == 0 && cpus < ranks)
+	if (cpus > 0 && cpus < ranks)
 		log_warning("%d ranks share a slot of %d CPU(s): put \"request_cpus = %d\" in the "
 			    "submit file",
-			    ranks, (int)cpus, ranks);
+			    ranks, cpus, ranks);
 }
 
 void htcondor_announce(const struct allocation *allocation, const struct evict_options *options,
@@ -142,5 +150,5 @@ void htcondor_announce(const struct allocation *allocation, const struct evict_o
 			"HTCondor may kill the job first, and then show it as running with no "
 			"processes: shorten --checkpoint-timeout, or have KILLING_TIMEOUT raised");
 	warn_of_no_rerun(options->evicted_exit);
-	warn_of_few_cpus(options->ranks_per_slot);
+	warn_of_few_cpus(options->ranks_per_slot, allocation->cpus);
 }

@@ -70,6 +70,7 @@ void installation_identify(struct installation *installation, char *version, siz
 
 	(void)child_run_program(argv, environ, deadline_in(VERSION_QUERY_MS), version, size);
 	installation->kind = installation_kind(version);
+	installation->uses_ucx = strstr(version, "--with-device=ch4:ucx") != NULL;
 }
 
 const char *installation_kind_name(enum mpi_kind kind)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 enum mpi_kind {
@@ -16,6 +17,7 @@ struct installation {
 	char mpirun[PATH_MAX];
 	char prefix[PATH_MAX]; /* the folder that holds bin and lib */
 	enum mpi_kind kind;
+	bool uses_ucx; /* known of MPICH alone */
 };
 
 /*
@@ -24,7 +26,7 @@ struct installation {
  */
 int installation_find(struct installation *installation, const char *named);
 
-/* Set the kind by running `mpirun --version`, whose output lands in VERSION. */
+/* Set the kind and uses_ucx by running `mpirun --version`, whose output lands in VERSION. */
 void installation_identify(struct installation *installation, char *version, size_t size);
 
 /* The kind that prints VERSION. */

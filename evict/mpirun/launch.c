@@ -13,8 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "evict/command.h"
 #include "evict/eviction.h"
-#include "evict/mpirun/installation.h"
+#include "evict/mpirun/layout.h"
+#include "evict/mpirun/stub.h"
 #include "evict/mpirun/trace.h"
 #include "sys/array.h"
 #include "sys/file.h"
@@ -27,63 +29,17 @@
 #define HOSTS_NAME "hosts"
 #define FOLDER_VARIABLE "TIDYNODE_MPIRUN_FOLDER"
 #define KIND_VARIABLE "TIDYNODE_MPIRUN_KIND"
+#define RENAME_VARIABLE "TIDYNODE_MPIRUN_RENAME"
 #define TOKEN_VARIABLE "TIDYNODE_MPIRUN_TOKEN"
 
 enum {
 	EXIT_AGENT_FAILED = 255, /* as for ssh */
 };
 
-#define SESSION_FILE(session, name) TEXT("%s/%s", (session)->path, (name))
-
 enum precedence {
 	UNLESS_SET,
 	ALWAYS,
 };
-
-static bool make_folder_in(struct session_dir *session, const char *parent)
-{
-	(void)text_format(session->path, sizeof(session->path), "%s/tidynode.XXXXXX", parent);
-	return mkdtemp(session->path) != NULL;
-}
-
-int session_dir_create(struct session_dir *session)
-{
-	/* $TMPDIR will not do: it may be on a network, or too long for a socket's name. */
-	if (!make_folder_in(session, "/dev/shm") && !make_folder_in(session, "/tmp"))
-		return -errno;
-
-	const char *self = TEXT("/proc/%d/exe", getpid());
-	if (symlink(self, SESSION_FILE(session, AGENT_NAME)) == 0 &&
-	    symlink(self, SESSION_FILE(session, RANK_NAME)) == 0)
-		return 0;
-
-	int rc = -errno;
-	session_dir_remove(session);
-	return rc;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): MPI's session folders are a few levels deep */
-static void remove_tree(int parent_fd, const char *name)
-{
-	if (unlinkat(parent_fd, name, 0) == 0 || errno != EISDIR)
-		return;
-
-	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	auto_closedir DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	if (!folder) {
-		close_fdp(&fd);
-		return;
-	}
-	for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			remove_tree(fd, entry->d_name);
-	(void)unlinkat(parent_fd, name, AT_REMOVEDIR);
-}
-
-void session_dir_remove(const struct session_dir *session)
-{
-	remove_tree(AT_FDCWD, session->path);
-}
 
 /* Tell the agent, through the environment, where the messages are and which MPI is calling. */
 static int tell_agent(const struct launch *launch)
@@ -114,20 +70,21 @@ static int find_mailbox(struct mailbox *mailbox)
 /*
  * Join mpirun's WORDS into the shell command that starts a slot's daemon.
  *
- * Open MPI 6 assigns ranks to daemons by host name, and so confuses the daemons of one host with
- * each other and with mpirun. The only way to give a daemon another name is its start-up module for
- * Slurm, which takes the name from a variable. The ranks get the slot's own values back.
+ * Open MPI tells daemons apart by their host's name. So release 5 hangs in MPI_Comm_split_type() if
+ * a host has two, and release 6 also confuses a daemon with mpirun. The only way to give a daemon
+ * another name is its start-up module for Slurm, which takes the name from a variable. The ranks
+ * keep their slot's values.
  */
 static int write_daemon_command(char text[static MESSAGE_TEXT_MAX], int slot, char **words)
 {
-	bool rename = agent_is_called_by(MPI_OPEN_MPI_6);
+	bool rename = getenv(RENAME_VARIABLE) != NULL;
 	int rc = 0;
 
 	text[0] = '\0';
 	if (rename)
 		rc = text_format(text, MESSAGE_TEXT_MAX,
-				 "export SLURM_JOB_ID=0 SLURM_NODEID=0 SLURMD_NODENAME=" HOST_PREFIX
-				 "%d; ",
+				 "export SLURM_JOB_ID=0 SLURM_JOBID=0 SLURM_NODEID=0 "
+				 "SLURMD_NODENAME=" HOST_PREFIX "%d; ",
 				 slot);
 	/*
 	 * Unless HWLOC_XMLFILE is set, Hydra describes the host in a file in /tmp, which stays if
@@ -194,7 +151,6 @@ static int run_daemon(const struct mailbox *mailbox, int slot)
 {
 	char text[MESSAGE_TEXT_MAX];
 
-	(void)message_post(mailbox, MESSAGE_HOST, slot, eviction_here(EVICTION_NONE, slot).host);
 	int code = message_await(mailbox, MESSAGE_COMMAND, slot, text);
 	if (code == 0)
 		code = run_shell(text);
@@ -215,6 +171,25 @@ static _Noreturn void give_up(const char *what)
 {
 	log_error("cannot start %s: %m", ESCAPED(what));
 	_exit(EXIT_CANNOT_RUN);
+}
+
+/*
+ * Like fork(), but the child has a session of its own, so no signal to our process group reaches
+ * it.
+ */
+static pid_t fork_own_session(void)
+{
+	pid_t parent = getpid();
+	pid_t pid = fork();
+	if (pid != 0)
+		return pid < 0 ? -errno : pid;
+
+	sigset_t none;
+	(void)sigemptyset(&none);
+	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
+	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+		give_up("MPI");
+	return 0;
 }
 
 static void set(enum precedence precedence, const char *prefix, const char *name, const char *value)
@@ -244,7 +219,8 @@ static const struct {
 };
 
 /* Open MPI 4 calls its launcher rsh, and later releases call it ssh. */
-static void set_up_open_mpi(const struct launch *launch, const char *agent)
+static void set_up_open_mpi(const struct launch *launch, const struct layout *layout,
+			    const char *agent)
 {
 	bool old = launch->mpi->kind == MPI_OPEN_MPI_4;
 	const char *launcher = old ? "OMPI_MCA_plm_rsh_" : "PRTE_MCA_plm_ssh_";
@@ -264,12 +240,8 @@ static void set_up_open_mpi(const struct launch *launch, const char *agent)
 		give_up("mpirun");
 
 	set(UNLESS_SET, old ? "OMPI_MCA_" : "PRTE_MCA_", "if_base_do_not_resolve", "1");
-	/* Each daemon thinks that it has the host to itself, and would pick the same cores. */
-	set(UNLESS_SET, "", placement_variables[launch->mpi->kind].binding, "none");
-	set(UNLESS_SET, "", placement_variables[launch->mpi->kind].mapping, "slot");
-	/* These collectives hang when two daemons share a host. */
-	if (!old)
-		set(UNLESS_SET, "OMPI_MCA_", "coll", "^han");
+	if (launch->mpi->kind == MPI_OPEN_MPI_6 || (!old && layout->obstacle != OBSTACLE_NONE))
+		set(ALWAYS, "", RENAME_VARIABLE, "1");
 	/*
 	 * Open MPI 6's own TCP transport refuses a peer on another host that has this host's
 	 * address, which is how a second slot of the host looks. UCX does not, so let it use any
@@ -281,25 +253,139 @@ static void set_up_open_mpi(const struct launch *launch, const char *agent)
 	}
 }
 
+static void set_up_agent(const struct launch *launch, const struct layout *layout,
+			 const char *agent)
+{
+	if (tell_agent(launch) < 0)
+		give_up(launch->mpi->mpirun);
+	if (launch->mpi->kind != MPI_MPICH)
+		set_up_open_mpi(launch, layout, agent);
+}
+
+static void set_up_placement(const struct layout *layout, enum mpi_kind kind)
+{
+	/* A daemon thinks that it has the host to itself, and would pick other jobs' cores. */
+	set(UNLESS_SET, "", placement_variables[kind].binding, "none");
+	set(UNLESS_SET, "", placement_variables[kind].mapping,
+	    layout->interleaved ? "seq" : "slot");
+	/* With the user's own mapping, a host that has one line would get a rank for each core. */
+	if (layout->interleaved)
+		set(ALWAYS, kind == MPI_OPEN_MPI_4 ? "OMPI_MCA_orte_" : "PRTE_MCA_prte_",
+		    "set_default_slots", "1");
+}
+
+static void set_up_daemon(const struct session_dir *session)
+{
+	set(ALWAYS, "", "TMPDIR", session->path);
+	set(ALWAYS, "", SESSION_VARIABLE, session->path);
+	/* Inherited from the submitting shell, this would hide the number that Hydra gives a rank.
+	 */
+	(void)unsetenv("OMPI_COMM_WORLD_RANK");
+
+	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", session->path);
+	if (session->in_memory)
+		return;
+
+	/* System V segments are the same in every slot, are never written to disk, and need no
+	 * path. */
+	set(UNLESS_SET, "OMPI_MCA_", "shmem_sysv_priority", "100");
+	/* This locks a shared file pointer with a semaphore, of which each /dev/shm would have one.
+	 */
+	set(UNLESS_SET, "OMPI_MCA_", "sharedfp", "^sm");
+}
+
+/* Open MPI 5 and later cannot reach a daemon through loopback, which may be all that a host has. */
+static bool mpirun_is_daemon(const struct layout *layout, enum mpi_kind kind)
+{
+	return kind != MPI_MPICH && layout->hosts == 1 && layout->obstacle == OBSTACLE_NONE;
+}
+
+/* Returns in a child, which is to become mpirun. The other slots wait for a daemon's exit code. */
+static void stand_in_for_daemon(const struct launch *launch, int ranks)
+{
+	int status = 0;
+
+	descriptors_close_from(STDERR_FILENO + 1);
+	set_up_daemon(launch->session);
+	stub_await_route(launch->session, ranks - 1);
+	pid_t pid = fork_own_session();
+	if (pid == 0)
+		return;
+	if (pid < 0 || waitpid(pid, &status, 0) < 0)
+		give_up("mpirun");
+	(void)message_post(launch->mailbox, MESSAGE_EXIT, 0, TEXT("%d", wait_status_code(status)));
+	command_exit_like(status);
+}
+
+/* A line for each daemon; or for each rank, if that is the only way to number them slot by slot. */
+static void write_hosts(const char *path, const struct layout *layout, enum mpi_kind kind)
+{
+	auto_fclose FILE *file = fopen(path, "we");
+
+	for (int slot = 0; file && slot < layout->count; slot++) {
+		const struct place *place = &layout->places[slot];
+		const char *host = mpirun_is_daemon(layout, kind)
+					   ? "localhost"
+					   : TEXT(HOST_PREFIX "%d", place->daemon);
+
+		if (layout->interleaved)
+			for (int rank = 0; rank < place->ranks; rank++)
+				(void)fprintf(file, "%s\n", host);
+		else if (place->daemon == slot)
+			(void)fprintf(file, "%s%s%d\n", host,
+				      kind == MPI_MPICH ? ":" : " slots=", place->daemon_ranks);
+	}
+	if (!file || fflush(file) != 0)
+		give_up("mpirun");
+}
+
+static struct layout agree_on_layout(const struct launch *launch)
+{
+	struct layout layout;
+
+	errno = -layout_collect(&layout, launch->mailbox, launch->slots);
+	if (errno != 0)
+		give_up("mpirun");
+	layout_plan(&layout, launch->mpi->kind, launch->daemon_per_slot);
+	errno = -layout_publish(&layout, launch->mailbox);
+	if (errno != 0)
+		give_up("mpirun");
+	layout_warn(&layout, launch->mpi);
+	return layout;
+}
+
 static _Noreturn void exec_mpirun(const struct launch *launch)
 {
+	const struct layout layout = agree_on_layout(launch);
 	const char *agent = SESSION_FILE(launch->session, AGENT_NAME);
 	const char *hosts = SESSION_FILE(launch->session, HOSTS_NAME);
 	struct strings arguments = { 0 };
-	const char *ranks = TEXT("%d", launch->slots * launch->ranks_per_slot);
+	const char *ranks = TEXT("%d", layout.ranks);
 
+	write_hosts(hosts, &layout, launch->mpi->kind);
 	if (dup2(launch->stdout_fd, STDOUT_FILENO) < 0 ||
-	    dup2(launch->stderr_fd, STDERR_FILENO) < 0 || tell_agent(launch) < 0)
+	    dup2(launch->stderr_fd, STDERR_FILENO) < 0)
 		give_up(launch->mpi->mpirun);
+	if (mpirun_is_daemon(&layout, launch->mpi->kind))
+		stand_in_for_daemon(launch, layout.ranks);
+	else
+		set_up_agent(launch, &layout, agent);
 
 	set(ALWAYS, "", "TMPDIR", launch->session->path);
+	/* An mpirun that knows PBS would take its hosts from there. */
+	(void)unsetenv("PBS_ENVIRONMENT");
+	(void)unsetenv("PBS_JOBID");
+	(void)unsetenv("PBS_NODEFILE");
 	ADD(&arguments, launch->mpi->mpirun);
 	if (launch->mpi->kind == MPI_MPICH) {
 		/* Without -genvnone, every rank would get slot 0's variables. */
 		ADD(&arguments, "-launcher", "rsh", "-launcher-exec", agent, "-f", hosts,
 		    "-genvnone");
+		/* The host's name may stand for an address that it does not have. */
+		if (layout.hosts == 1)
+			ADD(&arguments, "-localhost", "127.0.0.1");
 	} else {
-		set_up_open_mpi(launch, agent);
+		set_up_placement(&layout, launch->mpi->kind);
 		ADD(&arguments, "--leave-session-attached", "--hostfile", hosts);
 	}
 	add(&arguments, (const char *const *)launch->extra);
@@ -311,74 +397,46 @@ static _Noreturn void exec_mpirun(const struct launch *launch)
 	give_up(launch->mpi->mpirun);
 }
 
-static _Noreturn void serve_as_daemon(const struct session_dir *session,
-				      const struct mailbox *mailbox, int slot)
+static _Noreturn void serve_as_daemon(const struct launch *launch)
 {
+	const struct session_dir *session = launch->session;
+
 	/* The job's input belongs to mpirun. */
 	int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0)
 		give_up("the MPI daemon");
-
-	set(ALWAYS, "", "TMPDIR", session->path);
-	set(ALWAYS, "", SESSION_VARIABLE, session->path);
-	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", session->path);
-	/* Inherited from the submitting shell, this would hide the number that Hydra gives a rank.
-	 */
-	(void)unsetenv("OMPI_COMM_WORLD_RANK");
 	descriptors_close_from(STDERR_FILENO + 1);
-	_exit(run_daemon(mailbox, slot));
-}
 
-/*
- * Like fork(), but the child has a session of its own, so no signal to our process group reaches
- * it.
- */
-static pid_t fork_own_session(void)
-{
-	pid_t parent = getpid();
-	pid_t pid = fork();
-	if (pid != 0)
-		return pid < 0 ? -errno : pid;
+	int daemon = layout_join(launch->mailbox, session, launch->slot, launch->ranks_per_slot);
+	if (daemon >= 0 && daemon != launch->slot) {
+		trace_verbose("sharing the MPI daemon of slot %d", daemon);
+		/* If it fails, its own slot says so. */
+		(void)message_await_code(launch->mailbox, MESSAGE_EXIT, daemon);
+		_exit(EXIT_SUCCESS);
+	}
+	errno = -daemon;
+	if (daemon < 0)
+		give_up("the MPI daemon");
 
-	sigset_t none;
-	(void)sigemptyset(&none);
-	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
-	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
-		give_up("MPI");
-	return 0;
-}
-
-static int write_hosts(const struct launch *launch)
-{
-	auto_fclose FILE *file = fopen(SESSION_FILE(launch->session, HOSTS_NAME), "we");
-	if (!file)
-		return -errno;
-
-	for (int slot = 0; slot < launch->slots; slot++)
-		(void)fprintf(
-			file, HOST_PREFIX "%d%s%d\n", slot,
-			launch->mpi->kind == MPI_MPICH ? ":" : " slots=", launch->ranks_per_slot);
-	return fflush(file) == 0 ? 0 : -errno;
+	set_up_daemon(session);
+	_exit(run_daemon(launch->mailbox, launch->slot));
 }
 
 pid_t launch_mpirun(const struct launch *launch)
 {
-	int rc = write_hosts(launch);
-	if (rc < 0)
-		return rc;
-
 	pid_t pid = fork_own_session();
+
 	if (pid == 0)
 		exec_mpirun(launch);
 	return pid;
 }
 
-pid_t launch_daemon(const struct session_dir *session, const struct mailbox *mailbox, int slot)
+pid_t launch_daemon(const struct launch *launch)
 {
 	pid_t pid = fork_own_session();
 
 	if (pid == 0)
-		serve_as_daemon(session, mailbox, slot);
+		serve_as_daemon(launch);
 	return pid;
 }
 

@@ -1,11 +1,15 @@
 /*
  * tidynode-mpirun. One executable has three roles, chosen by the name that it is started under:
  *
- *	wrapper, in every slot ---- slot 0 only: mpirun ---- an agent for each slot
+ *	wrapper, in every slot ---- slot 0 only: mpirun ---- an agent for each host
  *	   |                                                    |
- *	   +-- MPI daemon  <---- messages in the shared folder -+
+ *	   +-- one slot of a host: MPI daemon  <--- messages in the shared folder
+ *	   |                          |
+ *	   |                          +-- a stub for each rank of the host
+ *	   |                                 |
+ *	   +-- a supervisor for each rank  <-+ a socket in the slot's session folder
  *	          |
- *	          +-- a supervisor for each rank ---- the user's program
+ *	          +-- the user's program
  *
  * This file prepares the wrapper's slot, runs it, and reports how the job ended.
  */
@@ -19,7 +23,9 @@
 #include <unistd.h>
 
 #include "evict/app.h"
+#include "evict/mpirun/layout.h"
 #include "evict/mpirun/slot.h"
+#include "evict/mpirun/stub.h"
 #include "evict/mpirun/trace.h"
 #include "sys/child.h"
 #include "sys/log.h"
@@ -33,6 +39,18 @@ enum {
 static int refuse(int error, const char *what, const char *name)
 {
 	log_error("cannot %s %s: %s", what, ESCAPED(name), strerror(-error));
+	return EXIT_CANNOT_RUN;
+}
+
+static int count_ranks(struct slot *slot)
+{
+	if (slot->options.ranks_per_slot == NOT_GIVEN)
+		slot->options.ranks_per_slot = slot->allocation.cpus;
+	if (slot->options.ranks_per_slot > 0)
+		return 0;
+
+	log_error("--ranks-per-slot auto: the scheduler does not say how many CPUs this slot has; "
+		  "give a number");
 	return EXIT_CANNOT_RUN;
 }
 
@@ -68,7 +86,7 @@ static int find_mpi(struct slot *slot)
 
 static int identify_mpi(struct installation *mpi)
 {
-	char version[1024] = "";
+	char version[8192] = "";
 
 	installation_identify(mpi, version, sizeof(version));
 	if (mpi->kind == MPI_UNKNOWN) {
@@ -108,7 +126,7 @@ static int prepare_folders(struct slot *slot)
 		return refuse(rc, "name a folder in", options->lock_dir);
 	attempts_read(&slot->attempts, options, &slot->allocation.scheduler, options->command);
 
-	rc = session_dir_create(&slot->session);
+	rc = session_dir_create(&slot->session, slot->allocation.local_folder);
 	return rc < 0 ? refuse(rc, "make a folder in", "/dev/shm or /tmp") : 0;
 }
 
@@ -191,6 +209,8 @@ static int prepare_slot(struct slot *slot)
 	int rc = environment_complete();
 	int code = rc < 0 ? refuse(rc, "set", "HOME and PATH") : find_executable(slot);
 	if (code == 0)
+		code = count_ranks(slot);
+	if (code == 0)
 		code = find_mpi(slot);
 	if (code == 0 && first_slot)
 		code = prepare_mpirun(slot);
@@ -220,12 +240,15 @@ static bool reports_for_job(const struct slot *slot)
 
 static void log_abort(const struct slot *slot)
 {
+	const struct mailbox *mailbox = &slot->ranks.inputs.mailbox;
 	int rank = slot->relay.aborting_rank;
-	int number = rank / slot->options.ranks_per_slot;
+	int number = layout_find_slot(mailbox, slot->allocation.scheduler.size, rank);
 	char host[MESSAGE_TEXT_MAX];
 
-	bool known = message_fetch(&slot->ranks.inputs.mailbox, MESSAGE_HOST, number, host) == 0;
-	log_error("rank %d on slot %d (%s) called MPI_Abort", rank, number, known ? host : "?");
+	if (number >= 0 && message_fetch(mailbox, MESSAGE_HOST, number, host) == 0)
+		log_error("rank %d on slot %d (%s) called MPI_Abort", rank, number, host);
+	else
+		log_error("rank %d called MPI_Abort", rank);
 }
 
 static void log_failure(const struct slot *slot, int wait_status)
@@ -305,6 +328,20 @@ static int report_no_start(const struct slot *slot)
 	return EXIT_CANNOT_RUN;
 }
 
+static void describe_loss(char text[static EVICTION_TEXT_MAX], const struct slot *slot,
+			  const struct eviction *loss)
+{
+	struct rank_range ranks;
+
+	(void)text_format(text, EVICTION_TEXT_MAX, "slot %d (%s) was lost", loss->rank, loss->host);
+	if (!reports_for_job(slot) ||
+	    layout_find_ranks(&slot->ranks.inputs.mailbox, loss->rank, &ranks) < 0)
+		return;
+	(void)text_append(text, EVICTION_TEXT_MAX, ", with rank %d", ranks.first);
+	if (ranks.count > 1)
+		(void)text_append(text, EVICTION_TEXT_MAX, " and %d more", ranks.count - 1);
+}
+
 static void describe_eviction(char text[static EVICTION_TEXT_MAX], const struct slot *slot)
 {
 	const struct gang_view *view = &slot->gang.view;
@@ -313,9 +350,7 @@ static void describe_eviction(char text[static EVICTION_TEXT_MAX], const struct 
 	const struct eviction *loss = slot_find_loss(view);
 
 	if (loss)
-		(void)text_format(text, EVICTION_TEXT_MAX, "slot %d (%s) was lost, with rank %d",
-				  loss->rank, loss->host,
-				  loss->rank * slot->options.ranks_per_slot);
+		describe_loss(text, slot, loss);
 	else if (cause->reason == EVICTION_NONE)
 		(void)text_copy(text, EVICTION_TEXT_MAX, "another slot was evicted");
 	else if (cause->signal == SIGALRM && slot->options.before_limit_ms != NOT_GIVEN)
@@ -329,16 +364,12 @@ static void describe_eviction(char text[static EVICTION_TEXT_MAX], const struct 
 
 static void describe_checkpoint(char text[static EVICTION_TEXT_MAX], const struct slot *slot)
 {
-	int ranks = slot->options.ranks_per_slot;
-
 	if (slot->state.ending == ENDING_EVICTED_EARLY)
 		(void)text_append(text, EVICTION_TEXT_MAX, " during start-up");
 	else if (slot->state.ending == ENDING_EVICTED)
 		(void)text_append(text, EVICTION_TEXT_MAX, "; save %s after %s",
 				  checkpoint_result_name(slot->state.result),
 				  DURATION_TEXT(monotonic_ms() - slot->state.evicted_ms));
-	else if (ranks > 1)
-		(void)text_append(text, EVICTION_TEXT_MAX, " and %d more", ranks - 1);
 	if (slot->ranks.evidence[0] && slot->ranks.result == slot->state.result)
 		(void)text_append(text, EVICTION_TEXT_MAX, " (%s)", slot->ranks.evidence);
 }
@@ -455,7 +486,7 @@ int main(int argc, char **argv)
 	if (strcmp(program_invocation_short_name, AGENT_NAME) == 0)
 		return agent_main(argc, argv);
 	if (strcmp(program_invocation_short_name, RANK_NAME) == 0)
-		return rank_main();
+		return stub_main();
 	if (argc > 2 && strcmp(argv[1], PBS_TASK_OPTION) == 0)
 		return pbs_task_main(argv);
 	return wrapper_main(argc, argv);

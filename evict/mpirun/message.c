@@ -43,6 +43,9 @@ static const char *const kind_names[] = {
 	[MESSAGE_PRIMARY_FAILURE] = "cause",
 	[MESSAGE_SECONDARY_FAILURE] = "casualty",
 	[MESSAGE_HOST] = "host",
+	[MESSAGE_PLACE] = "place",
+	[MESSAGE_PLAN] = "plan",
+	[MESSAGE_FIRST_ON_HOST] = "first-on-host",
 };
 
 /* Returns a descriptor, or -EPERM if anyone but the job's owner could have written the file. */
@@ -109,6 +112,13 @@ static int read_and_close(int opened, char text[static MESSAGE_TEXT_MAX])
 int message_post(const struct mailbox *mailbox, enum message_kind kind, int slot, const char *text)
 {
 	return write_and_close(message_open(mailbox, kind, slot, O_WRONLY | O_CREAT), text);
+}
+
+int message_post_first(const struct mailbox *mailbox, enum message_kind kind, int slot,
+		       const char *text)
+{
+	return write_and_close(message_open(mailbox, kind, slot, O_WRONLY | O_CREAT | O_EXCL),
+			       text);
 }
 
 int message_await(const struct mailbox *mailbox, enum message_kind kind, int slot,
@@ -198,9 +208,8 @@ int message_fetch(const struct mailbox *mailbox, enum message_kind kind, int slo
 static int post_if_first(void *data)
 {
 	const struct message_io *io = data;
-	int flags = O_WRONLY | O_CREAT | O_EXCL;
 
-	return write_and_close(message_open(io->mailbox, io->kind, io->slot, flags), io->text);
+	return message_post_first(io->mailbox, io->kind, io->slot, io->text);
 }
 
 void message_post_ending(const struct mailbox *mailbox, enum message_kind kind, const char *who,

@@ -22,8 +22,12 @@ struct mailbox {
 enum message_kind {
 	/* There is one of each of these for each slot. */
 	MESSAGE_HOST,
+	MESSAGE_PLACE,	 /* what it has, and can share; see layout.c */
+	MESSAGE_PLAN,	 /* its ranks, and the slots that share its MPI daemon */
 	MESSAGE_COMMAND, /* the shell command that starts its MPI daemon */
 	MESSAGE_EXIT,	 /* that daemon's exit code */
+	/* There is one of these for each host, with a hash of its name in place of a slot. */
+	MESSAGE_FIRST_ON_HOST,
 	/* There is one of each of these for the WHOLE_JOB. */
 	MESSAGE_STOP,		   /* an enum stop_reason */
 	MESSAGE_FIRST_EXIT,	   /* the first rank that exited with code 0 */
@@ -31,8 +35,13 @@ enum message_kind {
 	MESSAGE_SECONDARY_FAILURE, /* the first failure that may only have followed from another */
 };
 
-/* These four have no deadline, so only a child that is killed with the job may call them. */
+/* These five have no deadline, so only a child that is killed with the job may call them. */
 int message_post(const struct mailbox *mailbox, enum message_kind kind, int slot, const char *text);
+
+/* Returns -EEXIST if another has posted it, or is about to. */
+int message_post_first(const struct mailbox *mailbox, enum message_kind kind, int slot,
+		       const char *text);
+
 int message_await(const struct mailbox *mailbox, enum message_kind kind, int slot,
 		  char text[static MESSAGE_TEXT_MAX]);
 

@@ -4,27 +4,28 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 #include "evict/mpirun/abort.h"
+#include "evict/mpirun/installation.h"
 #include "evict/mpirun/slot_state.h"
+#include "evict/mpirun/stub.h"
 #include "evict/mpirun/trace.h"
 #include "evict/supervisor.h"
-#include "sys/array.h"
 #include "sys/file.h"
 #include "sys/log.h"
 #include "sys/scope.h"
-#include "sys/units.h"
 
 /* This is not SIGTERM, because that is how mpirun ends a job that has failed. */
 #define RANK_EVICTION_SIGNAL (SIGRTMAX - 1)
 
 enum {
-	COMMAND_LINE_MAX = 64 << 20,
 	EXIT_PEER_GONE = 14, /* how Open MPI 5 ends a rank whose peer has hung up */
+	/* The descriptors that a supervisor keeps of the wrapper's. */
+	STUB_FD = STDERR_FILENO + 1,
+	WRAPPER_FD,
 };
 
 struct rank_report {
@@ -38,22 +39,8 @@ struct rank_report {
 
 struct rank {
 	int number;
-	struct rank_inputs inputs;
-	struct evict_options options;
-	struct strings arguments; /* the wrapper's, which the options point into */
-	sigset_t mask;		  /* as it was at the start */
+	const struct rank_inputs *inputs;
 };
-
-static const char *const restored_variables[RESTORED_VARIABLES] = {
-	"TMPDIR", "SLURM_JOB_ID", "SLURM_NODEID", "SLURMD_NODENAME", "HWLOC_HIDE_ERRORS"
-};
-
-void rank_inputs_save_variables(struct rank_inputs *inputs)
-{
-	for (size_t i = 0; i < RESTORED_VARIABLES; i++)
-		(void)text_copy(inputs->variables[i], PATH_MAX,
-				getenv(restored_variables[i]) ?: "");
-}
 
 enum message_kind rank_ending_kind(int wait_status)
 {
@@ -72,22 +59,11 @@ static void post_rank_ending(const struct rank_inputs *inputs, int number, enum 
 	message_post_ending(&inputs->mailbox, kind, TEXT("rank %d", number), inputs->slot, what);
 }
 
-static struct sockaddr_un socket_address(const char *session_path)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	(void)text_format(address.sun_path, sizeof(address.sun_path), "%s/socket", session_path);
-	return address;
-}
-
 int local_ranks_open(struct local_ranks *ranks, const struct session_dir *session, int size)
 {
-	struct sockaddr_un address = socket_address(session->path);
-
-	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(fd, SOMAXCONN) < 0)
-		return -errno;
+	auto_close int fd = stub_listen(session);
+	if (fd < 0)
+		return fd;
 
 	ranks->items = calloc((size_t)size, sizeof(*ranks->items));
 	if (!ranks->items)
@@ -118,19 +94,35 @@ void local_ranks_watch(const struct local_ranks *ranks, struct pollfd *watched)
 	watched[ranks->size] = (struct pollfd){ ranks->listen_fd, POLLIN, 0 };
 }
 
+static _Noreturn void become_rank(const struct rank_inputs *inputs, int stub_fd, int wrapper_fd);
+
+/* If this fails, the stub finds its connection closed, and mpirun ends the job. */
 static void accept_rank(struct local_ranks *ranks)
 {
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	sigset_t all;
+	sigset_t before;
+	int ends[2];
 
-	auto_close int fd = accept4(ranks->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	if (fd < 0 || ranks->started == ranks->size ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+	auto_close int stub_fd = accept4(ranks->listen_fd, NULL, NULL, SOCK_CLOEXEC);
+	if (stub_fd < 0 || ranks->started == ranks->size ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return;
+	auto_close int our_fd = ends[0];
+	auto_close int rank_fd = ends[1];
 
-	(void)send(fd, &ranks->inputs, sizeof(ranks->inputs), MSG_NOSIGNAL);
-	ranks->items[ranks->started++] =
-		(struct local_rank){ .fd = take_fd(&fd), .pid = peer.pid, .number = NO_RANK };
+	/* A signal must wait until the supervisor is ready for it. */
+	(void)sigfillset(&all);
+	(void)sigprocmask(SIG_SETMASK, &all, &before);
+	pid_t pid = fork();
+	if (pid == 0)
+		become_rank(&ranks->inputs, stub_fd, rank_fd);
+	if (pid < 0)
+		log_error("cannot start a rank: %m");
+	else
+		ranks->items[ranks->started++] = (struct local_rank){ .fd = take_fd(&our_fd),
+								      .pid = pid,
+								      .number = NO_RANK };
+	(void)sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 static void handle_ending(struct local_ranks *ranks, struct local_rank *local,
@@ -169,7 +161,7 @@ static void receive_report(struct local_ranks *ranks, struct local_rank *local)
 {
 	struct rank_report report;
 
-	ssize_t length = recv(local->fd, &report, sizeof(report), 0);
+	ssize_t length = recv(local->fd, &report, sizeof(report), MSG_DONTWAIT);
 	if (length < 0 && errno == EAGAIN)
 		return;
 
@@ -217,72 +209,14 @@ void local_ranks_release(struct local_ranks *ranks)
 
 /* The rest runs in the rank's process. */
 
-static int read_number(struct rank *rank)
+static int complete_environment(const struct rank *rank)
 {
-	const char *text = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK");
-	int64_t number = 0;
+	int rc = environment_prepend("LD_LIBRARY_PATH", rank->inputs->options->libraries);
 
-	int rc = text ? number_parse(text, 0, INT_MAX, &number) : -EINVAL;
-	rank->number = (int)number;
-	return rc;
-}
-
-/* Returns the connection to the slot's wrapper, or -errno. */
-static int fetch_inputs(struct rank *rank)
-{
-	const struct rank_report report = { .number = rank->number };
-	const char *session_path = getenv(SESSION_VARIABLE);
-	if (!session_path)
-		return -ENOENT;
-
-	struct sockaddr_un address = socket_address(session_path);
-	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    send(fd, &report, sizeof(report), MSG_NOSIGNAL) < 0)
-		return -errno;
-	if (recv(fd, &rank->inputs, sizeof(rank->inputs), 0) != sizeof(rank->inputs))
-		return -ECONNRESET;
-	return take_fd(&fd);
-}
-
-static int read_options(struct rank *rank)
-{
-	auto_free char *text = NULL;
-	ssize_t length = file_load(AT_FDCWD, TEXT("/proc/%d/cmdline", rank->inputs.wrapper),
-				   COMMAND_LINE_MAX, &text);
-	if (length <= 0)
-		return length < 0 ? (int)length : -ESRCH;
-
-	for (const char *word = text; word < text + length; word += strlen(word) + 1)
-		if (strings_add(&rank->arguments, word) < 0)
-			return -ENOMEM;
-	if (strings_add(&rank->arguments, NULL) < 0)
-		return -ENOMEM;
-	return evict_options_parse(&rank->options, PROGRAM_MPIRUN, (int)rank->arguments.count - 1,
-				   rank->arguments.items);
-}
-
-/* Undo what the MPI daemon and the session folder did to the slot's own settings. */
-static int restore_environment(const struct rank *rank)
-{
-	const struct rank_inputs *inputs = &rank->inputs;
-
-	(void)umask(inputs->umask);
-	/* Hydra offers the slot's made-up name as the address to listen on. */
-	(void)unsetenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME");
-	if (strcmp(getenv("HWLOC_XMLFILE") ?: "", "") == 0)
-		(void)unsetenv("HWLOC_XMLFILE");
-
-	int rc = 0;
-	for (size_t i = 0; rc == 0 && i < RESTORED_VARIABLES; i++)
-		rc = environment_set(restored_variables[i],
-				     *inputs->variables[i] ? inputs->variables[i] : NULL);
-	if (rc == 0)
-		rc = environment_prepend("LD_LIBRARY_PATH", rank->options.libraries);
 	if (rc == 0)
 		rc = environment_set("TIDYNODE_RANK", TEXT("%d", rank->number));
 	if (rc == 0)
-		rc = environment_set("TIDYNODE_RESTART_COUNT", TEXT("%d", inputs->restarts));
+		rc = environment_set("TIDYNODE_RESTART_COUNT", TEXT("%d", rank->inputs->restarts));
 	return rc;
 }
 
@@ -298,22 +232,22 @@ static bool job_is_evicted(const void *job)
 
 static int run_program(const struct rank *rank, struct supervisor_outcome *outcome)
 {
-	struct evict_options options = rank->options;
-	const struct supervisor_config config = {
+	struct evict_options options = *rank->inputs->options;
+	struct supervisor_config config = {
 		.options = &options,
-		.timing = { .timeout_ms = rank->inputs.timeout_ms, .limit_in_ms = NOT_GIVEN },
-		.program = executable_to_run(&rank->inputs.executable),
-		.mask = rank->mask,
+		.timing = { .timeout_ms = rank->inputs->timeout_ms, .limit_in_ms = NOT_GIVEN },
+		.program = executable_to_run(rank->inputs->executable),
 		.rank = rank->number,
-		.restarts = rank->inputs.restarts,
+		.restarts = rank->inputs->restarts,
 		.job_is_evicted = job_is_evicted,
-		.job = &rank->inputs.mailbox,
+		.job = &rank->inputs->mailbox,
 		.caller_kills_descendants = true,
 	};
 
+	(void)sigemptyset(&config.mask);
 	(void)sigemptyset(&options.on);
 	(void)sigaddset(&options.on, RANK_EVICTION_SIGNAL);
-	if (rank->options.signal_ranks == SIGNAL_ONE_RANK && rank->number != 0) {
+	if (options.signal_ranks == SIGNAL_ONE_RANK && rank->number != 0) {
 		options.signal = 0;
 		options.checkpoint_command = NULL;
 	}
@@ -333,8 +267,9 @@ static enum checkpoint_result judge_checkpoint(const struct rank *rank,
 
 	if (evicted && (outcome->requested || WIFSIGNALED(outcome->wait_status)))
 		return outcome->result;
-	if (evicted || job_is_evicted(&rank->inputs.mailbox))
-		return checkpoint_judge_exit(&rank->options, outcome->wait_status, AFTER_REQUEST);
+	if (evicted || job_is_evicted(&rank->inputs->mailbox))
+		return checkpoint_judge_exit(rank->inputs->options, outcome->wait_status,
+					     AFTER_REQUEST);
 	return CHECKPOINT_NONE;
 }
 
@@ -347,7 +282,7 @@ static void post_outcome(const struct rank *rank, const struct supervisor_outcom
 				  strerror(outcome->start_error));
 	else
 		(void)wait_status_describe(what, outcome->wait_status);
-	post_rank_ending(&rank->inputs, rank->number, rank_ending_kind(outcome->wait_status), what);
+	post_rank_ending(rank->inputs, rank->number, rank_ending_kind(outcome->wait_status), what);
 }
 
 static void report_and_hold(int fd, const struct rank_report *report)
@@ -359,13 +294,11 @@ static void report_and_hold(int fd, const struct rank_report *report)
 }
 
 /* Returns the wait status to pass on. */
-static int run(struct rank *rank, int fd)
+static int run(const struct rank *rank, int fd)
 {
 	struct supervisor_outcome outcome = { 0 };
 
-	int rc = read_options(rank);
-	if (rc == 0)
-		rc = restore_environment(rank);
+	int rc = complete_environment(rank);
 	if (rc == 0)
 		rc = run_program(rank, &outcome);
 	if (rc < 0) {
@@ -395,31 +328,47 @@ static int run(struct rank *rank, int fd)
 	return outcome.wait_status;
 }
 
-int rank_main(void)
+/* A descriptor of the wrapper's that stayed open here would hide its closing. */
+static int keep_descriptors(int stub_fd, int wrapper_fd)
 {
-	struct rank rank = { 0 };
+	int spare_fd = fcntl(wrapper_fd, F_DUPFD_CLOEXEC, WRAPPER_FD + 1);
+
+	if (spare_fd < 0 || dup2(stub_fd, STUB_FD) < 0 || dup2(spare_fd, WRAPPER_FD) < 0)
+		return -errno;
+	(void)fcntl(STUB_FD, F_SETFD, FD_CLOEXEC);
+	(void)fcntl(WRAPPER_FD, F_SETFD, FD_CLOEXEC);
+	descriptors_close_from(WRAPPER_FD + 1);
+	return 0;
+}
+
+static _Noreturn void become_rank(const struct rank_inputs *inputs, int stub_fd, int wrapper_fd)
+{
 	struct pmi_proxy proxy;
-	sigset_t eviction;
 
-	/* The signal may come as soon as the wrapper knows of this process. */
-	(void)sigemptyset(&eviction);
-	(void)sigaddset(&eviction, RANK_EVICTION_SIGNAL);
-	(void)sigprocmask(SIG_BLOCK, &eviction, &rank.mask);
+	(void)setpgid(0, 0);
+	(void)prctl(PR_SET_NAME, RANK_NAME);
+	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* HTCondor starts a slot with this ignored, and mpirun starts a rank without. */
+	(void)signal(SIGPIPE, SIG_DFL);
 
-	int rc = read_number(&rank);
-	auto_close int fd = rc < 0 ? rc : fetch_inputs(&rank);
-	if (fd < 0) {
-		log_error("a rank cannot reach the wrapper of its slot: %s", strerror(-fd));
-		return EXIT_CANNOT_RUN;
+	const struct rank rank = {
+		.number = keep_descriptors(stub_fd, wrapper_fd) ?: stub_take_over(STUB_FD),
+		.inputs = inputs,
+	};
+	if (rank.number < 0) {
+		log_error("cannot take a rank over from the MPI daemon: %s",
+			  strerror(-rank.number));
+		_exit(EXIT_CANNOT_RUN);
 	}
+	/* This fails if the wrapper died before the kernel was asked to tell of that. */
+	const struct rank_report started = { .number = rank.number };
+	if (send(WRAPPER_FD, &started, sizeof(started), MSG_NOSIGNAL) < 0)
+		_exit(EXIT_CANNOT_RUN);
 
 	bool intercepted = pmi_proxy_start(&proxy, SLOT_FAILING_MS) == 0;
-	int wait_status = run(&rank, fd);
+	int wait_status = run(&rank, WRAPPER_FD);
 	if (intercepted)
 		pmi_proxy_stop(&proxy);
-	/*
-	 * A death by signal is passed on as one, because only that makes Hydra end the other slots'
-	 * ranks.
-	 */
-	command_exit_like(wait_status);
+	stub_end(STUB_FD, wait_status);
+	_exit(EXIT_SUCCESS);
 }

@@ -1,12 +1,10 @@
 /*
- * The ranks of one slot. What mpirun starts as a rank is a supervisor of the user's program. After
- * a checkpoint it holds its exit until the slot's wrapper releases it, because mpirun would
- * otherwise kill the ranks that are still saving.
- *
- * Both are the same executable on the same host, so they exchange structures over a socket:
+ * The ranks of one slot. For each stub that connects, the slot's wrapper forks a supervisor of the
+ * user's program. After a checkpoint that holds its exit until the wrapper releases it, because
+ * mpirun would otherwise kill the ranks that are still saving. The two talk over a socket:
  *
  *	rank:    a report that it has started
- *	wrapper: a struct rank_inputs, and later a signal if the job is evicted
+ *	wrapper: a signal, if the job is evicted
  *	rank:    a report that it has ended
  *	wrapper: closes the socket, which releases the rank
  */
@@ -16,22 +14,18 @@
 #include <stdbool.h>
 
 #include "evict/eviction.h"
-#include "evict/mpirun/launch.h"
+#include "evict/mpirun/message.h"
+#include "evict/mpirun/session.h"
 #include "evict/mpirun/user_files.h"
-
-enum {
-	RESTORED_VARIABLES = 5
-};
+#include "evict/options.h"
 
 struct rank_inputs {
-	pid_t wrapper; /* the rank reads its options from this process's command line */
+	const struct evict_options *options;
+	const struct executable *executable;
 	int slot;
 	int restarts;
-	mode_t umask;
 	int64_t timeout_ms;
 	struct mailbox mailbox;
-	struct executable executable;
-	char variables[RESTORED_VARIABLES][PATH_MAX]; /* see rank_inputs_save_variables() */
 };
 
 struct local_rank {
@@ -41,7 +35,6 @@ struct local_rank {
 	bool ended;
 };
 
-/* The wrapper's end. */
 struct local_ranks {
 	int listen_fd;
 	struct local_rank *items;
@@ -55,9 +48,6 @@ struct local_ranks {
 	bool evicted;
 	struct rank_inputs inputs; /* the caller fills these in before mpirun starts */
 };
-
-/* Save the slot's values of the variables that the MPI daemon is given other values of. */
-void rank_inputs_save_variables(struct rank_inputs *inputs);
 
 /* Listen for SIZE ranks. Returns 0 or -errno. */
 int local_ranks_open(struct local_ranks *ranks, const struct session_dir *session, int size);
@@ -77,9 +67,6 @@ enum checkpoint_result local_ranks_result(const struct local_ranks *ranks);
 
 /* Release the ranks that are held. */
 void local_ranks_release(struct local_ranks *ranks);
-
-/* The rank's end. */
-int rank_main(void);
 
 /*
  * Which message a rank's WAIT_STATUS belongs in. When one rank dies the others follow within

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "evict/mpirun/trace.h"
@@ -49,7 +48,7 @@ static void record_start_of(struct slot *slot, struct slot_child *child, const c
 	fail(slot, child->wait_status, name, "failed to start");
 }
 
-static pid_t start_mpirun(struct slot *slot)
+static pid_t start_mpirun(struct slot *slot, struct launch launch)
 {
 	int ends[2];
 
@@ -59,16 +58,8 @@ static pid_t start_mpirun(struct slot *slot)
 	auto_close int stderr_fd = ends[1];
 	slot->relay.from_fd = ends[0];
 	(void)fcntl(slot->relay.from_fd, F_SETFL, O_NONBLOCK);
-	return launch_mpirun(&(struct launch){
-		.mpi = &slot->mpi,
-		.session = &slot->session,
-		.mailbox = &slot->ranks.inputs.mailbox,
-		.slots = slot->allocation.scheduler.size,
-		.ranks_per_slot = slot->options.ranks_per_slot,
-		.extra = slot->options.mpirun_arguments,
-		.stdout_fd = slot->stdout_fd,
-		.stderr_fd = stderr_fd,
-	});
+	launch.stderr_fd = stderr_fd;
+	return launch_mpirun(&launch);
 }
 
 static void restart_stop_watcher(struct slot *slot)
@@ -82,13 +73,23 @@ static void restart_stop_watcher(struct slot *slot)
 
 static void start_mpi(struct slot *slot)
 {
+	const struct launch launch = {
+		.mpi = &slot->mpi,
+		.session = &slot->session,
+		.mailbox = &slot->ranks.inputs.mailbox,
+		.slot = slot_number(slot),
+		.slots = slot->allocation.scheduler.size,
+		.ranks_per_slot = slot->options.ranks_per_slot,
+		.daemon_per_slot = slot->options.daemon_per_slot,
+		.extra = slot->options.mpirun_arguments,
+		.stdout_fd = slot->stdout_fd,
+	};
+
 	trace_verbose("all %d slots have reported", slot->allocation.scheduler.size);
 	slot->ranks_due = deadline_in(slot->options.start_timeout_ms);
 	if (slot->state.first_slot)
-		record_start_of(slot, &slot->mpirun, "mpirun", start_mpirun(slot));
-	record_start_of(
-		slot, &slot->daemon, "the MPI daemon",
-		launch_daemon(&slot->session, &slot->ranks.inputs.mailbox, slot_number(slot)));
+		record_start_of(slot, &slot->mpirun, "mpirun", start_mpirun(slot, launch));
+	record_start_of(slot, &slot->daemon, "the MPI daemon", launch_daemon(&launch));
 	restart_stop_watcher(slot);
 }
 
@@ -239,21 +240,18 @@ static void fill_rank_inputs(struct slot *slot)
 	int64_t attempt = slot->allocation.scheduler.restarts;
 
 	*inputs = (struct rank_inputs){
-		.wrapper = getpid(),
+		.options = &slot->options,
 		.slot = slot_number(slot),
 		.restarts = slot->attempts.restarts,
-		.umask = umask(0),
 		.timeout_ms = slot->checkpoint_timeout_ms,
-		.executable = slot->executable,
+		.executable = &slot->executable,
 		/*
 		 * With this token, a slot that is evicted before slot 0 has started can leave it a
 		 * message.
 		 */
 		.mailbox.token = attempt == NOT_GIVEN ? 0 : -1 - attempt,
 	};
-	(void)umask(inputs->umask);
 	(void)text_copy(inputs->mailbox.folder, PATH_MAX, slot->gang_config.folder);
-	rank_inputs_save_variables(inputs);
 }
 
 static int begin(struct slot *slot)

@@ -7,6 +7,7 @@
 #include "evict/gang/gang.h"
 #include "evict/mpirun/abort.h"
 #include "evict/mpirun/allocation.h"
+#include "evict/mpirun/launch.h"
 #include "evict/mpirun/rank.h"
 #include "evict/mpirun/slot_state.h"
 

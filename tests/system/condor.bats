@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=debian13,forky
 # MPI jobs in a real HTCondor pool.
+# shellcheck disable=SC2016
 
 load lib/common
 load lib/condor
@@ -19,6 +20,26 @@ setup_file() {
 		assert_output --regexp '^[^;]* have 24s to save; HTCondor allows 30s$'
 		assert_nothing_left n1 n2 n3
 	done
+}
+
+# The slots of each host, in the form of `sharers`.
+slots_by_host() {
+	local slot
+	for slot in 0 1 2 3; do
+		echo "$(host_of "$slot") $slot"
+	done | awk '{ on[$1] = on[$1] " " $2 } END { for (host in on) print substr(on[host], 2) }' |
+		sort | paste -sd ,
+}
+
+@test "at HTCondor's defaults, Open MPI's ranks on a host share memory from their own slots" {
+	new_job
+	script placed <<<'echo "$TIDYNODE_RANK $_CONDOR_PROCNO $(stat -c %d /dev/shm)" >>places; exec ./mix share'
+	submit_mix '' 'arguments = "--verbose -s mpi.out placed"'
+	assert_completes_with 0
+	assert_equal "$(sharers mpi.out)" "$(slots_by_host)"
+	assert_equal "$(cut -d ' ' -f 1,2 places | sort | xargs)" '0 0 1 1 2 2 3 3'
+	assert_equal "$(cut -d ' ' -f 3 places | sort -u | wc -l)" 4
+	assert_nothing_left n1 n2 n3
 }
 
 @test "hold and release" {

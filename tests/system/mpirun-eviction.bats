@@ -207,7 +207,7 @@ as_first_attempt() {
 	# Stands in for an mpirun that is slow to reach slot 1. Its fourth argument is the agent.
 	script late-mpirun <<-'EOF'
 		[ "$1" = --version ] && exec echo HYDRA
-		"$4" slot0 'PMI_RANK=0 $TIDYNODE_MPIRUN_SCRATCH/tidynode-rank'
+		"$4" slot0 'PMI_RANK=0 MPI_LOCALRANKID=0 $TIDYNODE_MPIRUN_SCRATCH/tidynode-rank'
 	EOF
 	script deaf <<<'touch started; exec sleep infinity'
 	SLOTS=2 SLOT_VARIABLES=(CONDOR_MPI_PATH=./late-mpirun)

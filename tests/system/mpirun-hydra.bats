@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=debian13,forky
 # What tidynode-mpirun does for MPICH alone.
-# shellcheck disable=SC2034
+# shellcheck disable=SC2016,SC2034
 
 load lib/common
 load lib/slots
@@ -23,4 +23,14 @@ setup_file() {
 	assert has slot0.out '^bailing out$'
 	assert has slot0.err 'application called MPI_Abort'
 	assert_message 'rank 1 on slot 0 \(n0\) called MPI_Abort'
+}
+
+@test "with a /dev/shm for each slot, an MPICH without UCX is told why it is slower" {
+	new_job mpich
+	script without-ucx <<<'[ "$1" != --version ] || exec echo HYDRA; exec mpirun.mpich "$@"'
+	SLOTS=2 SLOT_HOSTS=(n0) SLOT_VARIABLES=(CONDOR_MPI_PATH=./without-ucx)
+	isolate_slots "$OWN_SHM"
+	start_slots mix
+	assert_exits 0 0
+	assert_message 'warning: slots 0 and 1 .* its own /dev/shm; .*MOUNT_PRIVATE_DEV_SHM set to False'
 }

@@ -43,6 +43,11 @@ assert_saved_once() {
 		"$(printf 'rank %d\n' 0 1 2 3)"
 }
 
+# sharers FILE: the sets of ranks that `mix share` found in one memory, as "0 1,2 3".
+sharers() {
+	sed -n 's/^rank .* shares with //p' "$1" | sort -u | paste -sd ,
+}
+
 # assert_resumed FILE
 assert_resumed() {
 	assert_equal "$(grep -c 'resumed at step 5$' "$1")" 4

@@ -1,9 +1,10 @@
-# Slots that the test starts itself, with the variables that HTCondor would set. The even ones are
-# on the machine n0 and the odd ones on n1. Slot N writes slotN.out, slotN.err and slotN.exit.
+# Slots that the test starts itself, with the variables that HTCondor would set. They go round the
+# machines in SLOT_HOSTS. Slot N writes slotN.out, slotN.err and slotN.exit.
 
 source "${BASH_SOURCE[0]%/*}/mpi.bash"
 
 SLOTS=4
+SLOT_HOSTS=(n0 n1)
 SLOT_VARIABLES=()
 
 start_slot_hosts() {
@@ -12,11 +13,38 @@ start_slot_hosts() {
 	build_mix n0
 }
 
+# host_of_slot N
+host_of_slot() {
+	echo "${SLOT_HOSTS[$1 % ${#SLOT_HOSTS[@]}]}"
+}
+
+# in_slot N COMMAND...
+in_slot() {
+	as alice "$(host_of_slot "$1")" "${@:2}"
+}
+
+# isolate_slots SETUP [UNSHARE_OPTION]...: give each slot a scratch folder and a mount namespace, in
+# which root runs the shell command SETUP, as HTCondor's starter would.
+isolate_slots() {
+	ISOLATION=("$@")
+	# shellcheck disable=SC2317 # start_slot calls it
+	in_slot() {
+		on "$(host_of_slot "$1")" setsid --fork unshare --mount "${ISOLATION[@]:1}" sh -ec "
+			${ISOLATION[0]}"'
+			install -d -m 700 -o alice "$0"
+			setpriv --reuid alice --regid alice --init-groups env _CONDOR_SCRATCH_DIR="$0" "$@"
+			while pgrep --ns $$ --nslist mnt --uid alice --runstates R,S,D; do sleep 0.2; done' \
+			"/var/tmp/dir_$1" "${@:2}" &>/dev/null
+	}
+}
+
+OWN_SHM='mount -t tmpfs tmpfs /dev/shm'
+
 # start_slot N ARGUMENT...
 start_slot() {
 	local slot=$1 name=${SLOT_NAME:-slot}$1
 	rm -f "$name".{pid,exit}
-	as alice "n$((slot % 2))" env --chdir "$JOB" --unset HOME --unset USER --unset LOGNAME \
+	in_slot "$slot" env --chdir "$JOB" --unset HOME --unset USER --unset LOGNAME \
 		_CONDOR_PROCNO="$slot" _CONDOR_NPROCS="$SLOTS" _CONDOR_SLOT="slot$slot" \
 		_CONDOR_REMOTE_SPOOL_DIR="/spool/cluster${CLUSTER:-7}.proc0.subproc0" \
 		CONDOR_MPI_PATH="/usr/bin/mpirun.$MPI" "${SLOT_VARIABLES[@]}" \
@@ -41,7 +69,7 @@ start_paused() {
 
 # signal_slot SIGNAL N
 signal_slot() {
-	on "n$(($2 % 2))" kill -s "$1" "$(<"slot$2.pid")"
+	on "$(host_of_slot "$2")" kill -s "$1" "$(<"slot$2.pid")"
 }
 
 # exit_codes [N]...: wait for the slots, all by default, and print their codes on a line.

@@ -11,6 +11,7 @@
  *   abort RANK    that rank calls MPI_Abort with code 7 half way
  *   bail RANK     the same after a line of output; exits 0 if the call returns, as in MPICH 4.2
  *   init RANK     that rank prints the time at which MPI_Init was done, and all stop there
+ *   share         each rank prints whose numbers it can read in shared memory, and all stop there
  *
  * If the file "pause" exists, the program removes it and waits half way for a signal, or for the
  * file "resume". The ranks sleep while they wait, so that many fit on few cores.
@@ -205,6 +206,28 @@ static void print_time(void)
 	printf("initialised at %lld%06ld\n", (long long)now.tv_sec, now.tv_nsec / 1000);
 }
 
+static void print_sharers(void)
+{
+	MPI_Comm host;
+	MPI_Win window;
+	int *numbers = NULL;
+	int count = 0;
+	int own = 0;
+
+	MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host);
+	MPI_Comm_size(host, &count);
+	MPI_Comm_rank(host, &own);
+	MPI_Win_allocate_shared(sizeof(int), sizeof(int), MPI_INFO_NULL, host, &numbers, &window);
+	*numbers = rank;
+	MPI_Win_fence(0, window);
+
+	printf("rank %d shares with", rank);
+	for (int other = 0; other < count; other++)
+		printf(" %d", numbers[other - own]);
+	putchar('\n');
+	MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
 	(void)signal(SIGUSR1, count_signal);
@@ -217,7 +240,9 @@ int main(int argc, char **argv)
 	if (argc == 3 && strtol(argv[2], NULL, 10) == rank)
 		quirk = argv[1];
 
-	if (argc < 2 || strcmp(argv[1], "init") != 0) {
+	if (argc >= 2 && strcmp(argv[1], "share") == 0) {
+		print_sharers();
+	} else if (argc < 2 || strcmp(argv[1], "init") != 0) {
 		struct state state = load();
 
 		compute(&state);
