@@ -173,7 +173,8 @@ assert_only_the_application_saved() {
 
 @test "a launcher that is slow to pass on its worker's exit code is waited for" {
 	cat >runner.py <<-'EOF'
-		import subprocess, sys, time
+		import signal, subprocess, sys, time
+		signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that no zombie shows the code
 		code = subprocess.call(sys.argv[1:])
 		time.sleep(3)
 		sys.exit(code)
