@@ -8,6 +8,7 @@
 #include "admin/table.h"
 #include "check/health.h"
 #include "check/idle.h"
+#include "check/suggest.h"
 #include "epilog/records.h"
 #include "epilog/retry.h"
 #include "state/lock.h"
@@ -245,7 +246,7 @@ static enum command_exit suggest(const struct settings *settings,
 				 const struct invocation *invocation)
 {
 	auto_free char *text = NULL;
-	int rc = health_suggest(settings->config, &text);
+	int rc = suggest_checks(settings->config, &text);
 
 	if (rc < 0)
 		log_error("cannot suggest checks: %s", strerror(-rc));

@@ -15,7 +15,6 @@
 
 enum {
 	EVERY_MOMENT = CONFIG_WHEN_PROLOG | CONFIG_WHEN_EPILOG | CONFIG_WHEN_PERIODIC,
-	SUGGEST_MS = 5000,
 };
 
 /* What a round may write to the node's state. */
@@ -42,13 +41,6 @@ struct health_round {
 	struct absence *absence;	 /* with IDLE_CHECK */
 	bool suspect[CONFIG_MAX_CHECKS]; /* by the index of a check; see find_suspects() */
 	int first_error;
-};
-
-/* Shared with the child that writes the suggestions of one kind. */
-struct suggestion {
-	struct probe probe;
-	const struct check_kind *kind;
-	char text[CONFIG_MAX_FILE_BYTES];
 };
 
 static void keep_first_error(struct health_round *round, int rc)
@@ -484,39 +476,4 @@ void health_report_note(const struct health_report *report, struct event *event)
 	}
 	if (report->count > 0)
 		event->checks = health_report_to_json(report, HEALTH_WARNING);
-}
-
-static int suggest_in_child(void *data)
-{
-	struct suggestion *suggestion = data;
-	auto_fclose FILE *out = fmemopen(suggestion->text, sizeof(suggestion->text), "a");
-	if (!out)
-		return -errno;
-
-	/* If this child is killed, it leaves only whole lines. */
-	setlinebuf(out);
-	suggestion->kind->suggest(&suggestion->probe, out);
-	return 0;
-}
-
-int health_suggest(const struct config *config, char **text)
-{
-	struct suggestion *suggestion = shared_alloc(sizeof(*suggestion));
-	if (!suggestion)
-		return -ENOMEM;
-
-	suggestion->probe = (struct probe){ .config = config, .root = "" };
-	for (size_t i = 0; config_check_sections[i]; i++) {
-		suggestion->kind = check_kind_of(config_check_sections[i]);
-		if (!suggestion->kind->suggest)
-			continue;
-
-		int rc = child_call(suggest_in_child, suggestion, deadline_in(SUGGEST_MS));
-		if (rc < 0)
-			(void)text_append(suggestion->text, sizeof(suggestion->text),
-					  "# Some checks are missing here: %s\n", strerror(-rc));
-	}
-	*text = strdup(suggestion->text);
-	shared_free(suggestion, sizeof(*suggestion));
-	return *text ? 0 : -ENOMEM;
 }

@@ -1,4 +1,4 @@
-/* Running the checks that are due, keeping their faults up to date, and suggesting more. */
+/* Running the checks that are due, and keeping their faults up to date. */
 #pragma once
 
 #include "check/kind.h"
@@ -68,9 +68,3 @@ json_t *health_report_to_json(const struct health_report *report, enum health_ve
 
 /* Put the checks that did not pass into EVENT. */
 void health_report_note(const struct health_report *report, struct event *event);
-
-/*
- * Set *TEXT, which the caller frees, to sections for conf.d that describe this node as it is now. A
- * kind of check that does not finish in time gives a comment instead. Returns 0 or -errno.
- */
-int health_suggest(const struct config *config, char **text);

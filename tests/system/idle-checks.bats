@@ -174,6 +174,32 @@ finish_with() {
 	assert_drained 'tidynode: file /missing: [^;]*'
 }
 
+@test "a job waits for an idle check's repair, and is refused if that is not proved" {
+	local script='touch /tmp/repairing; until test -e /tmp/go; do sleep 0.05; done'
+	configure_also "file /missing { when = {idle}  failures = 1  repair = {/bin/sh, -c, '$script'} }"
+	run -0 check
+	wait_until exists n1 /tmp/repairing
+	run_hook n1 prolog 9001 alice 3>&- &
+	wait_until on n1 sh -c 'ls /run/tidynode/jobs/9001.* 2>/dev/null'
+	on n1 touch /tmp/go
+	refute wait $!
+	assert_drained 'tidynode: file /missing: .*, and its repair is not yet proved'
+}
+
+@test "a process that does not give way fails the next run, and not this one" {
+	on n1 sh -ec 'mkdir -p /mnt/deaf; stuck-mount --unkillable /mnt/deaf'
+	configure_also "command smi { run = {/bin/sh, -c, 'stat /mnt/deaf/x; true'}" \
+		'when = {idle}  timeout = 1h  failures = 1 }'
+	run -0 check
+	wait_until count_stuck stat
+	run_hook n1 prolog 9001 alice
+	run_hook n1 epilog 9001 alice
+	assert in_service
+	run -0 check
+	wait_until not in_service
+	assert_drained 'tidynode: command smi: .* still stuck'
+}
+
 @test "a daemon that repairs an idle check stays" {
 	configure_also 'process burn { when = {idle}  failures = 1' \
 		"repair = {/bin/sh, -c, 'setsid -f /tmp/burn 1d; until pgrep -x burn; do :; done'} }"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,forky
+# bats file_tags=matrix,debian13,forky
 # Checks and actions for some jobs only, with what the real Slurm tells its hooks.
 
 load lib/common
