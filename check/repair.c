@@ -2,33 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 
 #include "cleanup/destroy.h"
 #include "state/lock.h"
+#include "sys/child.h"
 #include "sys/scope.h"
-#include "sys/signals.h"
-#include "sys/units.h"
-
-static void describe(int status, int64_t allowed_ms, char *output, char problem[static TEXT_MAX])
-{
-	char *first_line = text_trim(output);
-
-	if (status == -ETIMEDOUT)
-		(void)text_printed(problem, "timed out after %s", DURATION_TEXT(allowed_ms));
-	else if (status < 0)
-		(void)text_printed(problem, "could not run: %s", strerror(-status));
-	else if (WIFSIGNALED(status))
-		(void)text_printed(problem, "died of %s", SIGNAL_TEXT(WTERMSIG(status)));
-	else
-		(void)text_printed(problem, "exited with %d", WEXITSTATUS(status));
-
-	first_line[strcspn(first_line, "\r\n")] = '\0';
-	if (first_line[0])
-		(void)text_append(problem, TEXT_MAX, ": %.100s", ESCAPED(first_line));
-}
 
 void check_repair(const struct probe *probe, char problem[static TEXT_MAX])
 {
@@ -52,6 +31,8 @@ void check_repair(const struct probe *probe, char problem[static TEXT_MAX])
 	auto_close int lock = lock_take(lock_name, LOCK_EXCLUSIVE, deadline_in(0));
 	if (lock == -ETIMEDOUT) {
 		lock = lock_take(lock_name, LOCK_SHARED, deadline);
+		if (lock < 0)
+			(void)text_printed(problem, "is still running");
 		return;
 	}
 
@@ -59,5 +40,5 @@ void check_repair(const struct probe *probe, char problem[static TEXT_MAX])
 		probe->run->mode, check->repair.items, environment, deadline,
 		&(struct child_output){ .text = output, .size = sizeof(output) });
 	if (status != 0)
-		describe(status, allowed_ms, output, problem);
+		child_describe_failure(problem, status, allowed_ms, output);
 }

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cleanup/destroy.h"
@@ -18,8 +17,6 @@
 #include "state/lock.h"
 #include "state/variables.h"
 #include "sys/scope.h"
-#include "sys/signals.h"
-#include "sys/units.h"
 
 #define ACTION_CAUSE(name) TEXT("action.%s", (name))
 
@@ -138,23 +135,11 @@ static void describe_failure(const struct config_action *action, const struct ow
 			     int status, char *output, char text[static TEXT_MAX])
 {
 	(void)text_append(describe_try(action, owed, text), TEXT_MAX, " ");
-	if (status == -ETIMEDOUT)
-		(void)text_append(text, TEXT_MAX, "timed out after %s",
-				  DURATION_TEXT(action->timeout_ms));
-	else if (status == -ENOMEDIUM)
+	if (status == -ENOMEDIUM)
 		(void)text_append(text, TEXT_MAX,
 				  "could not run: a disk of the job is not mounted");
-	else if (status < 0)
-		(void)text_append(text, TEXT_MAX, "could not run: %s", strerror(-status));
-	else if (WIFSIGNALED(status))
-		(void)text_append(text, TEXT_MAX, "died of %s", SIGNAL_TEXT(WTERMSIG(status)));
 	else
-		(void)text_append(text, TEXT_MAX, "exited with %d", WEXITSTATUS(status));
-
-	char *first_line = text_trim(output);
-	first_line[strcspn(first_line, "\r\n")] = '\0';
-	if (first_line[0])
-		(void)text_append(text, TEXT_MAX, ": %.160s", ESCAPED(first_line));
+		child_describe_failure(text, status, action->timeout_ms, output);
 }
 
 /* Whether two tries of an action are about the same thing: the same moment, and job or user. */

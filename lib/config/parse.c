@@ -426,7 +426,7 @@ static int apply_section(const struct parser *parser, const struct statement *st
 	int rc = open_record(parser, head, values, &record);
 	for (size_t i = 1; rc == 0 && i <= statement->children; i++)
 		rc = apply_setting(parser, section, values, record, &statement[i]);
-	if (rc < 0 || parser->reading == CONFIG_ON_TRIAL)
+	if (rc != 0 || parser->reading == CONFIG_ON_TRIAL)
 		return rc;
 	return validate_record(head, record, parser->error);
 }

@@ -12,8 +12,10 @@
 
 #include "sys/file.h"
 #include "sys/scope.h"
+#include "sys/signals.h"
 #include "sys/syscalls.h"
 #include "sys/text.h"
+#include "sys/units.h"
 
 enum {
 	/* Exit codes from here up carry an errno, so that a library's exit(1) is not EPERM. */
@@ -270,6 +272,24 @@ int child_run_program(char *const argv[], char *const envp[], struct deadline de
 {
 	return child_run_capturing(argv, envp, deadline,
 				   &(struct child_output){ .text = output, .size = output_size });
+}
+
+void child_describe_failure(char text[static TEXT_MAX], int status, int64_t timeout_ms,
+			    char *output)
+{
+	if (status == -ETIMEDOUT)
+		(void)text_append(text, TEXT_MAX, "timed out after %s", DURATION_TEXT(timeout_ms));
+	else if (status < 0)
+		(void)text_append(text, TEXT_MAX, "could not run: %s", strerror(-status));
+	else if (WIFSIGNALED(status))
+		(void)text_append(text, TEXT_MAX, "died of %s", SIGNAL_TEXT(WTERMSIG(status)));
+	else
+		(void)text_append(text, TEXT_MAX, "exited with %d", WEXITSTATUS(status));
+
+	char *first_line = text_trim(output);
+	first_line[strcspn(first_line, "\r\n")] = '\0';
+	if (first_line[0])
+		(void)text_append(text, TEXT_MAX, ": %.160s", ESCAPED(first_line));
 }
 
 static int become_detached(int ready_fd, void (*leave)(void))

@@ -10,6 +10,7 @@
 
 #include "sys/deadline.h"
 #include "sys/proc.h"
+#include "sys/text.h"
 
 /* Returns 0 or -errno. More than that comes back through shared_alloc(). */
 typedef int child_function(void *data);
@@ -68,6 +69,13 @@ struct child_output {
 /* child_run_program(), with more said about its output. */
 int child_run_capturing(char *const argv[], char *const envp[], struct deadline deadline,
 			struct child_output *output);
+
+/*
+ * Append to TEXT how a program with STATUS and OUTPUT from that has failed, as in "exited with 1:"
+ * and its first line. OUTPUT is cut to that line.
+ */
+void child_describe_failure(char text[static TEXT_MAX], int status, int64_t timeout_ms,
+			    char *output);
 
 /*
  * Start a process that outlives the caller: in its own session, in /, with no inherited descriptor.
