@@ -181,7 +181,7 @@ static void print_totals(const struct summary *summary, bool exact)
 		printf("Passed over %" PRIu64 " line%s that held no event.\n",
 		       PLURAL(summary->skipped_lines));
 	if (summary->has_unnamed)
-		printf("Some runs found more than they could name. The rest count only by kind and user.\n");
+		printf("The log counts some things without naming them. Not every table has those.\n");
 	if (!exact)
 		printf("There are too many things to remember, so some may be counted twice.\n");
 }

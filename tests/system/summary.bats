@@ -87,7 +87,7 @@ by_shell() {
 	assert_line --regexp '^alice +4 +1 +64.0 KiB +1$'
 	assert_line --regexp '^bob +1201 +0 +- +1$'
 	assert_line --regexp '^/dev/shm +1 +64.0 KiB +1$'
-	assert_line --partial 'Some runs found more than they could name.'
+	assert_line --partial 'The log counts some things without naming them.'
 	assert_line --regexp '^/tmp/run\.\* +2 +- +1$'
 	assert_line --regexp '^webd +1 +1 +/system.slice/system-web.*/web@1.service/main$'
 	assert_line --regexp '^n1 +7 +tidynode: mount /data: '
