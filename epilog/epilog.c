@@ -11,6 +11,9 @@
  *	idle	the node's caches			everybody is absent
  *	age	a user's old files			as for user, and they have no process at all
  *
+ * A job's GPUs belong to it alone while no live job has them. Then a process outside any job that
+ * holds one is killed, whoever its owner is, unless it is exempt or protected.
+ *
  * A user is absent if they have no live job, and no HTCondor job, protected cgroup or kept login.
  * The proof is found under a lock that their next Prolog waits for. It is looked at again about
  *every 20 ms, and the work is stopped if they have come back.

@@ -42,14 +42,18 @@ static const struct {
 /* Read "0000:4e:00" or "0000:4e:00.0". Returns what follows, or NULL. */
 static const char *take_address(const char *text, struct xid *xid)
 {
-	size_t length = strspn(text, DIGITS "abcdef:.");
+	const char *end = text;
 
-	length -= length > 0 && text[length - 1] == ':';
-	if (length < strlen("0000:00:00") ||
-	    text_format(xid->address, sizeof(xid->address), "%.*s%s", (int)length, text,
-			memchr(text, '.', length) ? "" : ".0") < 0)
+	for (int part = 0; part < 3; part++) {
+		size_t digits = strspn(end, DIGITS "abcdef");
+		if (digits < 2 || digits > 8 || (part < 2 && end[digits] != ':'))
+			return NULL;
+		end += digits + (part < 2);
+	}
+	/* A GPU or a switch is always function 0 of its device. */
+	if (text_format(xid->address, sizeof(xid->address), "%.*s.0", (int)(end - text), text) < 0)
 		return NULL;
-	return text + length;
+	return text_after(end, ".0") ?: end;
 }
 
 /* Read "PCI:0000:4e:00): 79,". Old drivers leave out "PCI:". Returns what follows, or NULL. */

@@ -178,6 +178,9 @@ nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t device, nvmlEna
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
 						       unsigned long long *reasons)
 {
+	*reasons = nvmlClocksThrottleReasonHwSlowdown;
+	if (unlink(STATE "/slowdown_once") == 0)
+		return NVML_SUCCESS;
 	return ask(device, "slowdown",
 		   nvmlClocksEventReasonGpuIdle | nvmlClocksEventReasonSwPowerCap, reasons);
 }

@@ -79,8 +79,8 @@ xid() {
 	with 'expected 8 GPUs, found 1, GPU 0 (0000:1a:00.0) has 12 of 18 NVLinks up: reset it' count=1 0/ecc=1
 }
 
-@test "sound GPUs pass: without a bridge, with MIG, in a narrow slot, or without a feature" {
-	with '3 present' count=3 2/nvlinks=0
+@test "sound GPUs pass: unbridged, changing clocks, with MIG, without a feature, in a narrow slot" {
+	with '3 present' count=3 2/nvlinks=0 slowdown_once=1
 	with '8 present' 3/mig=1 3/nvlinks=0 {0/ecc,0/slowdown,0/pcie_width,0/recovery,0/energy}'=error 3'
 	on solo sh -c 'echo 8 >/sys/bus/pci/bridge/max_link_width'
 	with '8 present' 3/pcie_width=8

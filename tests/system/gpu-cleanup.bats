@@ -61,6 +61,13 @@ hold_in_container() {
 	spared=("$(on n1 pgrep --uid bob --exact holder)" "$(hold dave /dev/nvidia2)"
 		"$(hold dave /dev/nvidia0)" "$(hold carol /dev/nvidia1)" "$(hold root /dev/nvidia1)"
 		"$(hold bob /dev/nvidia1 "SLURM_JOB_ID=$other")")
+	on n1 sh -ec 'echo erin:200000:9 >>/etc/subuid; ln -sf /usr/bin/sh /run/condor_starter'
+	spawn root n1 setpriv --reuid 200001 sh -c 'exec holder infinity </dev/nvidia1'
+	spawn root n1 /run/condor_starter -c 'setpriv --reuid erin holder infinity </dev/nvidia1; exit'
+	for uid in 200001 erin; do
+		wait_until on n1 pgrep --uid "$uid" --exact holder
+		spared+=("$(on n1 pgrep --uid "$uid" --exact holder)")
+	done
 	forger=$(hold dave /dev/nvidia1 "SLURM_JOB_ID=$other")
 
 	end_job "$job"
@@ -109,6 +116,13 @@ hold_in_container() {
 	on n1 sh -c 'sed -i "/^gpus /d" /run/tidynode/jobs/9002.*'
 	run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=0
 	assert_equal "$(changed_gpus)" ''
+
+	# As the plugin runs the Prolog of a requeued job. Only its Epilog is told the GPUs.
+	run_hook n1 prolog 9003 carol TIDYNODE_REQUEUED=1
+	run_hook n1 epilog 9002 bob SLURM_JOB_GPUS=1
+	assert_equal "$(changed_gpus)" ''
+	run_hook n1 epilog 9003 carol SLURM_JOB_GPUS=0
+	assert_equal "$(changed_gpus)" 3
 }
 
 @test "a GPU that a new job gets in the middle of the cleanup is left alone" {
@@ -208,6 +222,15 @@ hold_in_container() {
 	gpu_has 3/used_mib=1 '3/gpu_clocks=error 3' '3/power_limit=error 999'
 	run -1 check
 	assert_drained "tidynode: job $job: cannot restore the defaults of $GPU3 \(Unknown Error\): reset it"
+}
+
+@test "calls that are stuck in the driver do not pile up" {
+	use_gpus "when = epilog  timeout = $((2 * LAB_PATIENCE))s"
+	on n1 sh -ec 'mkdir -p /mnt/deaf; stuck-mount --unkillable /mnt/deaf; ln -s /mnt/deaf/x /run/nvml/init'
+	run -1 run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=0
+	assert_equal "$(on n1 pgrep --count --runstates D tidynode)" 2
+	run -1 check
+	assert_equal "$(on n1 pgrep --count --runstates D tidynode)" 2
 }
 
 @test "by default an Xid in one job keeps the next off the node, and Slurm's count is expected" {

@@ -1,6 +1,7 @@
 /* The gpu check on AMD's GPUs, in a tree laid out as the amdgpu driver does it. */
 #include "check/kind.h"
 #include "fake_root.h"
+#include "gpu/driver.h"
 #include "tests/unit/config_text.h"
 
 #define FIRST "/sys/bus/pci/drivers/amdgpu/0000:0c:00.0"
@@ -46,6 +47,20 @@ Test(gpu_amd, fails_for_uncorrectable_errors_and_a_gpu_off_the_bus)
 	fake_file(FIRST "/config", "\xff\xff\xff\xff\xff\xff\xff\xff");
 	cr_expect_str_eq(failure("ignore = ecc"),
 			 "GPU 0 (0000:0c:00.0) is off the bus: reboot the node");
+}
+
+Test(gpu_amd, finds_the_render_file_and_the_partitions)
+{
+	static struct gpus gpus;
+
+	fake_file("/dev/kfd", "\n");
+	fake_file(FIRST "/drm/card1/dev", "226:1\n");
+	fake_file(FIRST "/drm/renderD136/dev", "226:136\n");
+	fake_file(FIRST "/current_compute_partition", "SPX\n");
+	fake_file(SECOND "/current_compute_partition", "CPX\n");
+	cr_assert_eq(gpus_read(&gpus, GPU_AMD, fake_root, 0), 0);
+	cr_expect_str_eq(gpus.items[0].file, "/dev/dri/renderD136");
+	cr_expect(!gpus.items[0].partitioned && gpus.items[1].partitioned);
 }
 
 Test(gpu_amd, refuses_the_keys_that_are_for_nvidia)
