@@ -10,7 +10,7 @@
 
 #include "slurm/controller.h"
 #include "sys/child.h"
-#include "sys/quota.h"
+#include "sys/project_quota.h"
 #include "sys/safe_dir.h"
 #include "sys/scope.h"
 

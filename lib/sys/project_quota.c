@@ -1,4 +1,4 @@
-#include "sys/quota.h"
+#include "sys/project_quota.h"
 
 #include <errno.h>
 #include <linux/dqblk_xfs.h>
