@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,forky
+# bats file_tags=host
 # Who gets the checkpoint signal.
 
 load lib/common
