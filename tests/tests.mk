@@ -2,7 +2,7 @@
 
 export BUILD
 
-.PHONY: test test-matrix test-all lint test-unit test-system test-vm fuzz bench soak demo stage \
+.PHONY: test test-matrix test-all lint test-unit test-system test-vm test-pbs fuzz bench soak demo stage \
 	test-packages matrix-packages compile-flags
 
 test: test-packages
@@ -22,6 +22,12 @@ fuzz: matrix-packages
 
 test-system test-vm: test-%: matrix-packages
 	@tests/run $* $(FILES)
+
+test-pbs: test-packages
+	$(if $(PBS_EXEC),,$(error PBS_EXEC must name the folder where OpenPBS is installed))
+	@tests/lab/install-packages matrix pbs
+	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
+	PBS_EXEC=$(abspath $(PBS_EXEC)) bats --timing tests/system/pbs.bats
 
 bench: test-packages
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
