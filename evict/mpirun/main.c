@@ -139,15 +139,19 @@ static void copy_executable(const struct executable *executable)
 			    ESCAPED(executable->path), strerror(-rc));
 }
 
-/* The ranks get the kill wait, less what the slots need around the checkpoint, in whole seconds. */
+/*
+ * The ranks get the kill wait, or --before-limit if that is longer, less what the slots need around
+ * the checkpoint, in whole seconds.
+ */
 static int64_t plan_checkpoint_timeout_ms(const struct slot *slot)
 {
-	int64_t kill_wait_ms = slot->allocation.scheduler.kill_wait_ms;
 	struct evict_options options = slot->options;
+	int64_t kill_wait_ms = MAX(slot->allocation.scheduler.kill_wait_ms, options.before_limit_ms);
 	struct eviction_timing timing;
 
 	if (options.checkpoint_timeout_ms != NOT_GIVEN)
 		return options.checkpoint_timeout_ms;
+	options.before_limit_ms = NOT_GIVEN;
 	options.time_allowed_ms = kill_wait_ms - MIN(SLOT_OVERHEAD_MS, kill_wait_ms / 2);
 	(void)scheduler_plan_timing(&timing, &options, &slot->allocation.scheduler);
 	return timing.timeout_ms > 1000 ? timing.timeout_ms / 1000 * 1000 : timing.timeout_ms;
@@ -173,15 +177,15 @@ static void announce(const struct slot *slot)
 		htcondor_announce(&slot->allocation, &slot->options, slot->checkpoint_timeout_ms);
 }
 
-/* --before-limit is an alarm, whose signal evicts. */
+/* --before-limit is an alarm in slot 0, whose signal evicts. */
 static int set_limit_alarm(struct slot *slot)
 {
 	struct eviction_timing timing;
 
+	if (slot->options.before_limit_ms == NOT_GIVEN || slot->allocation.scheduler.rank != 0)
+		return 0;
 	if (scheduler_plan_timing(&timing, &slot->options, &slot->allocation.scheduler) < 0)
 		return -EINVAL;
-	if (timing.limit_in_ms == NOT_GIVEN)
-		return 0;
 	(void)sigaddset(&slot->options.on, SIGALRM);
 	(void)slot_block_signals(&slot->options);
 	(void)alarm((unsigned int)MAX(timing.limit_in_ms / 1000, 1));

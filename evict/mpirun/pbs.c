@@ -134,6 +134,14 @@ static int64_t take_number(const char *variable)
 	return rc < 0 ? NOT_GIVEN : number;
 }
 
+/* NCPUS is each line's share of its chunk's CPUs. */
+static int count_cpus(void)
+{
+	int64_t cpus;
+
+	return number_parse(getenv("NCPUS") ?: "", 1, INT_MAX, &cpus) < 0 ? 0 : (int)cpus;
+}
+
 int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
 {
 	struct scheduler *scheduler = &allocation->scheduler;
@@ -143,13 +151,13 @@ int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
 		options->evicted_exit = EXIT_EVICTED;
 	(void)text_copy(allocation->log_prefix, sizeof(allocation->log_prefix), scheduler->job);
 	(void)text_copy(scheduler->step, sizeof(scheduler->step), "mpirun");
+	allocation->cpus = count_cpus();
 	if (!getenv(SLOT_VARIABLE))
 		return find_first_slot(allocation, options);
 
 	scheduler->rank = (int)take_number(SLOT_VARIABLE);
 	scheduler->size = (int)take_number(SLOTS_VARIABLE);
 	scheduler->kill_wait_ms = take_number(KILL_WAIT_VARIABLE);
-	options->before_limit_ms = NOT_GIVEN; /* slot 0 sees to that */
 	return 0;
 }
 

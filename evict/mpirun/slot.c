@@ -267,6 +267,9 @@ static int begin(struct slot *slot)
 	int rc = proctree_adopt_orphans();
 	if (rc == 0)
 		rc = gang_join(&slot->gang, &slot->gang_config);
+	/* A job script may have started a tee for its log before it ran `exec`. */
+	slot->spared[0] = slot->gang.io_helper;
+	proctree_spare_children(slot->spared);
 	return rc < 0 ? rc
 		      : local_ranks_open(&slot->ranks, &slot->session,
 					 slot->options.ranks_per_slot);
@@ -286,8 +289,7 @@ sigset_t slot_block_signals(const struct evict_options *options)
 
 static void kill_remaining(struct slot *slot)
 {
-	size_t survivors =
-		proctree_kill((pid_t[]){ slot->gang.io_helper, 0 }, deadline_in(KILLING_MS));
+	size_t survivors = proctree_kill(slot->spared, deadline_in(KILLING_MS));
 	if (survivors > 0)
 		log_warning("%zu process(es) of slot %d would not die", survivors,
 			    slot_number(slot));

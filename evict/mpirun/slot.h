@@ -10,6 +10,7 @@
 #include "evict/mpirun/launch.h"
 #include "evict/mpirun/rank.h"
 #include "evict/mpirun/slot_state.h"
+#include "evict/proctree.h"
 
 struct slot_child {
 	pid_t pid; /* 0 until it is started */
@@ -37,6 +38,7 @@ struct slot {
 	struct slot_child mpirun;
 	struct slot_child daemon;
 	struct slot_child stop_watcher; /* exits with an enum stop_reason */
+	pid_t spared[SPARED_MAX]; /* children that are not MPI's */
 	struct deadline ranks_due;
 	int failure; /* the wait status of the first thing that failed here, or 0 */
 };

@@ -180,6 +180,7 @@ assert_saved_and_resumed() {
 	EOF
 	assert_saved_and_resumed
 	assert has job.out 'evicted by the coming time limit'
+	assert has job.out 'the ranks have 59m26s to save'
 }
 
 # bats test_tags=openpbs
@@ -210,10 +211,13 @@ assert_saved_and_resumed() {
 	submit '2 2' <<-'EOF'
 		umask 027
 		printf '\xef\xbb\xbfn2\r\n\r\nn1\r\nn2' >hosts
-		MINE='a  "b' CONDOR_MPI_PATH=/shared/mpi PBS_NODEFILE=hosts tidynode-mpirun -s mpi.out show -- '' '$x y'
+		exec > >(cat >mpi.out)
+		export MINE='a  "b' CONDOR_MPI_PATH=/shared/mpi PBS_NODEFILE=hosts
+		exec tidynode-mpirun -v --ranks-per-slot auto show -- '' '$x y'
 	EOF
 	assert_ends 0 1
-	assert_equal "$(sort mpi.out)" "$(printf "%s 0027 $JOB a  \"b /shared/mpi/bin [] [\$x y]\n" '0 n1 0' '1 n2 1' '2 n2 1')"
+	assert_equal "$(grep '^[0-9] ' mpi.out | sort)" "$(printf "%s 0027 $JOB a  \"b /shared/mpi/bin [] [\$x y]\n" '0 n1 0' '1 n2 1' '2 n2 1')"
+	assert has mpi.out 'exiting with code 0'
 }
 
 # bats test_tags=host
