@@ -146,7 +146,8 @@ static void copy_executable(const struct executable *executable)
 static int64_t plan_checkpoint_timeout_ms(const struct slot *slot)
 {
 	struct evict_options options = slot->options;
-	int64_t kill_wait_ms = MAX(slot->allocation.scheduler.kill_wait_ms, options.before_limit_ms);
+	int64_t kill_wait_ms =
+		MAX(slot->allocation.scheduler.kill_wait_ms, options.before_limit_ms);
 	struct eviction_timing timing;
 
 	if (options.checkpoint_timeout_ms != NOT_GIVEN)

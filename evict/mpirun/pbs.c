@@ -134,12 +134,23 @@ static int64_t take_number(const char *variable)
 	return rc < 0 ? NOT_GIVEN : number;
 }
 
-/* NCPUS is each line's share of its chunk's CPUs. */
+/*
+ * NCPUS is that of a whole chunk. Where a host has several lines, nothing tells whether they share
+ * one chunk. Returns 0 if it is not known.
+ */
 static int count_cpus(void)
 {
+	auto_strings struct strings granted = { 0 };
+	char path[PATH_MAX];
 	int64_t cpus;
 
-	return number_parse(getenv("NCPUS") ?: "", 1, INT_MAX, &cpus) < 0 ? 0 : (int)cpus;
+	if (number_parse(getenv("NCPUS") ?: "", 1, INT_MAX, &cpus) < 0 ||
+	    load_hosts(&granted, pbs_own_node_file(path)) < 0)
+		return 0;
+	for (size_t line = 0; cpus > 1 && line < granted.count; line++)
+		if (pbs_nodes_find(&granted, granted.items[line]) < line)
+			return 0;
+	return (int)cpus;
 }
 
 int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
@@ -151,7 +162,8 @@ int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
 		options->evicted_exit = EXIT_EVICTED;
 	(void)text_copy(allocation->log_prefix, sizeof(allocation->log_prefix), scheduler->job);
 	(void)text_copy(scheduler->step, sizeof(scheduler->step), "mpirun");
-	allocation->cpus = count_cpus();
+	if (options->ranks_per_slot == NOT_GIVEN)
+		allocation->cpus = count_cpus();
 	if (!getenv(SLOT_VARIABLE))
 		return find_first_slot(allocation, options);
 

@@ -38,7 +38,7 @@ struct slot {
 	struct slot_child mpirun;
 	struct slot_child daemon;
 	struct slot_child stop_watcher; /* exits with an enum stop_reason */
-	pid_t spared[SPARED_MAX]; /* children that are not MPI's */
+	pid_t spared[SPARED_MAX];	/* children that are not MPI's */
 	struct deadline ranks_due;
 	int failure; /* the wait status of the first thing that failed here, or 0 */
 };

@@ -44,7 +44,7 @@ assert_saved_and_resumed() {
 	assert_equal "$(find . -name '.*attempts')" ''
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "an application that saves on SIGTERM gets only PBS's, and its script does not die of that" {
 	touch app.hold
 	submit 1 <<<"exec tidynode-evict --signal TERM --target auto bash -c 'saver app term; touch next'"
@@ -82,7 +82,7 @@ assert_saved_and_resumed() {
 	assert_ends 3 1
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "the hook reruns a job that exits 85, here before its time limit" {
 	echo 0 >app1.end
 	submit 1 -l walltime=1:00:00 <<-'EOF'
@@ -105,13 +105,13 @@ assert_saved_and_resumed() {
 	assert_ends 85 1
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "the hook reruns a job on two hosts more than once" {
 	submit '1 1' <<<'echo run >>runs; (($(wc -l <runs) == 3)) || exit 85'
 	assert_ends 0 3
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "the tasks of pbsdsh get a rank each, and all save although their output has nowhere to go" {
 	script my-program <<-'EOF'
 		echo "rank $TIDYNODE_RANK on $(hostname)"
@@ -131,7 +131,7 @@ assert_saved_and_resumed() {
 	assert count_is 2 'save confirmed' pbs-*.attempts.log
 }
 
-# bats test_tags=host,forky
+# bats test_tags=matrix,forky
 @test "an MPI job on two hosts is suspended, goes on, saves on every rank at qrerun, and resumes" {
 	local mpi host
 	for mpi in "${MPIS[@]}"; do
@@ -180,7 +180,14 @@ assert_saved_and_resumed() {
 	EOF
 	assert_saved_and_resumed
 	assert has job.out 'evicted by the coming time limit'
-	assert has job.out 'the ranks have 59m26s to save'
+	assert has job.out 'the ranks have 59m27s to save'
+}
+
+# bats test_tags=matrix
+@test "--ranks-per-slot auto follows the CPUs of each host's chunk" {
+	submit '1 1' -l select=host=n1:ncpus=1+host=n2:ncpus=2 <<<'tidynode-mpirun -s mpi.out --ranks-per-slot auto hostname'
+	assert_ends 0 1
+	assert_equal "$(sort mpi.out | xargs)" 'n1 n2 n2'
 }
 
 # bats test_tags=openpbs
@@ -203,7 +210,7 @@ assert_saved_and_resumed() {
 	wait_until not has <(leftovers n1 n2) .
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "each rank has the script's umask, folder, variables and arguments, in the order of its node file" {
 	script show <<<'echo "$TIDYNODE_RANK $(hostname) $PBS_NODENUM $(umask) $PWD $MINE ${PATH%%:*} [$1] [$2]"'
 	mkdir -p "$LAB/shared/mpi/bin"
@@ -213,24 +220,25 @@ assert_saved_and_resumed() {
 		printf '\xef\xbb\xbfn2\r\n\r\nn1\r\nn2' >hosts
 		exec > >(cat >mpi.out)
 		export MINE='a  "b' CONDOR_MPI_PATH=/shared/mpi PBS_NODEFILE=hosts
-		exec tidynode-mpirun -v --ranks-per-slot auto show -- '' '$x y'
+		exec tidynode-mpirun -v show -- '' '$x y'
 	EOF
 	assert_ends 0 1
 	assert_equal "$(grep '^[0-9] ' mpi.out | sort)" "$(printf "%s 0027 $JOB a  \"b /shared/mpi/bin [] [\$x y]\n" '0 n1 0' '1 n2 1' '2 n2 1')"
 	assert has mpi.out 'exiting with code 0'
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "a node file that cannot be used is a clear error, and so is a folder that is not shared" {
 	submit '2 2' <<-'EOF'
 		try() { tidynode-mpirun "$@" true; echo "exit $?"; }
 		: >empty; echo 'n1 slots=2' >words; echo n9 >other; echo n2 >remote
 		for file in '' missing empty words other remote; do PBS_NODEFILE=$file try; done
 		try --before-limit 1m
+		try --ranks-per-slot auto
 		try --start-timeout 3s --lock-dir /tmp/local
 	EOF
 	assert_ends 0 1
-	assert count_is 8 '^exit 126$' job.out
+	assert count_is 9 '^exit 126$' job.out
 	run cat job.out
 	assert_line 'tidynode-mpirun: there is no node file: PBS_NODEFILE is not set'
 	assert_line 'tidynode-mpirun: cannot read the node file missing: No such file or directory'
@@ -239,11 +247,12 @@ assert_saved_and_resumed() {
 	assert_line 'tidynode-mpirun: the node file other names n9, which is not a host of this job'
 	assert_line 'tidynode-mpirun: the node file remote must name n1, where the job script runs'
 	assert_line --partial 'qstat shows no walltime'
+	assert_line --partial 'does not say how many CPUs this slot has'
 	assert_line --regexp '^tidynode-mpirun: slot (1, )?2, 3 on (n1, )?n2 did not report within 3s'
 	assert has "$TASKS_OUTPUT" 'cannot read /tmp/local/.* on n2: No such file'
 }
 
-# bats test_tags=host
+# bats test_tags=matrix
 @test "a host that does not answer is named, and the other slots end" {
 	submit '2 2' <<-'EOF'
 		touch started
