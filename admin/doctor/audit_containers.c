@@ -31,11 +31,13 @@ static bool is_cleaned_up(const struct audit *audit, const char *user)
 	return account.exemption == NOT_EXEMPT;
 }
 
+/* useradd gives them to everybody, so they do not show that anybody runs a container. */
 static void check_subordinate_ids(struct audit *audit)
 {
 	struct finding finding = { .name = "subuids-not-cleaned",
 				   .where = audit_config_file(audit),
-				   .fix = "subuids = yes" };
+				   .fix = "subuids = yes",
+				   .is_note = true };
 	auto_free char *text = audit->config->subuids ? NULL : audit_read_files("/etc/subuid");
 
 	for (char *rest = text, *line; (line = audit_next_line(&rest));) {
@@ -81,6 +83,7 @@ static bool has_store_for_each_job(void)
 /*
  * Podman keeps its containers in the home folder, and whether they run in $TMPDIR. If it finds
  * nothing there it assumes a reboot. It also stores the first $TMPDIR that it sees, for good.
+ * Enterprise Linux installs it by default, so it may well be unused.
  */
 static void check_podman(struct audit *audit)
 {
@@ -90,6 +93,7 @@ static void check_podman(struct audit *audit)
 			   "job, or it removes another job's containers or reuses old scratch",
 		.where = PODMAN_FILE ", under [storage]",
 		.fix = "rootless_storage_path = \"$TMPDIR/containers\"",
+		.is_note = true,
 	};
 	char podman[PATH_MAX];
 

@@ -453,10 +453,6 @@ static bool is_switched_on(const char *path, const char *key)
 	       audit_files_mention(path, TEXT("%s: true", key));
 }
 
-/*
- * Find the two cases in which the plugin cannot join a job's IPC namespace; lib/state/enter.c says
- * why. Slurm's files are only searched for words, so a setting for some nodes counts for all.
- */
 /* Set PATH to the file of the namespace plugin TYPE. */
 static void find_namespace_file(const struct audit *audit, const char *type,
 				char path[static PATH_MAX])
@@ -486,6 +482,10 @@ static void check_prolog_mounts(struct audit *audit, const char *name, const cha
 	audit_add(audit, &finding);
 }
 
+/*
+ * Find the two cases in which the plugin cannot join a job's IPC namespace; lib/state/enter.c says
+ * why. Slurm's files are only searched for words, so a setting for some nodes counts for all.
+ */
 static void check_private_ipc(struct audit *audit)
 {
 	const char *type = namespace_plugin(audit);

@@ -8,6 +8,7 @@
 #define MODULE "pam_tidynode.so"
 #define MODULE_LINE "session optional " PAMDIR "/" MODULE
 #define SSHD_FILE "/etc/pam.d/sshd"
+#define LOGIND_UNIT "/etc/systemd/system/systemd-logind.service"
 #define BLANKS " \t"
 /* The folder for a module with a bare name is compiled into PAM. These are the usual ones. */
 #define USUAL_MODULE_FOLDERS "{,/usr}/{lib,lib64,lib/*-linux-*}/security"
@@ -96,6 +97,12 @@ static bool is_installed(const char *module)
 	return glob(USUAL_MODULE_FOLDERS "/" MODULE, GLOB_BRACE, NULL, &found) == 0;
 }
 
+/* Without private folders a session sees all that its job sees, and lacks only the variables. */
+static bool lacks_only_variables(const struct audit *audit)
+{
+	return !audit->config->private.enabled;
+}
+
 static void check_module(struct audit *audit, const struct mention *ours)
 {
 	struct finding finding = { .name = "ssh-without-module",
@@ -103,6 +110,7 @@ static void check_module(struct audit *audit, const struct mention *ours)
 				   .fix = MODULE_LINE };
 
 	if (!ours->file[0]) {
+		finding.is_note = lacks_only_variables(audit);
 		finding_problem(&finding,
 				"pam_slurm_adopt puts ssh sessions into jobs, but without " MODULE
 				" they lack the job's folders and variables");
@@ -126,9 +134,12 @@ static void check_systemd(struct audit *audit, const struct mention *systemd)
 		.name = "ssh-leaves-job",
 		.problem = "pam_systemd takes an ssh session out of the cgroup of the job that "
 			   "pam_slurm_adopt has put it in",
+		.is_note = lacks_only_variables(audit),
 	};
+	auto_free char *logind = realpath(LOGIND_UNIT, NULL);
 
-	if (!systemd->file[0])
+	/* pam_systemd does nothing while logind is masked. */
+	if (!systemd->file[0] || (logind && strcmp(logind, "/dev/null") == 0))
 		return;
 	finding_fix(&finding, "sed -i --follow-symlinks '/pam_systemd\\.so/s/^/#/' %s",
 		    systemd->file);

@@ -345,6 +345,9 @@ assert_fixed() {
 	assert_sound
 
 	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
+	assert_notes "ssh-without-module session optional $module"
+	load_plugin
+	append /etc/tidynode/tidynode.conf 'private { directories = {/dev/shm} }'
 	assert_fixed ssh-without-module "session optional $module"
 	on solo mv "$module" /root
 	assert_finding pam-module-not-found 'make install-pam  # or install the package'
@@ -360,17 +363,26 @@ assert_fixed() {
 	append /etc/tidynode/tidynode.conf 'scratch fast { path = /scratch/job_%j }'
 	put solo /etc/pam.d/sshd <<<$'account required pam_slurm_adopt.so\nsession substack password-auth'
 	put solo /etc/pam.d/password-auth <<<$'-session\toptional\tpam_systemd.so\nsession optional /usr/local/lib/security/pam_tidynode.so'
+	fix="sed -i --follow-symlinks '/pam_systemd\\.so/s/^/#/' /etc/pam.d/password-auth"
+	assert_notes "ssh-leaves-job $fix"
 
-	assert_fixed ssh-leaves-job "sed -i --follow-symlinks '/pam_systemd\\.so/s/^/#/' /etc/pam.d/password-auth"
+	load_plugin
+	append /etc/tidynode/tidynode.conf 'private { directories = {/dev/shm} }'
+	on solo sh -ec 'mkdir -p /etc/systemd/system; ln -s /dev/null /etc/systemd/system/systemd-logind.service'
+	assert_notes
+	on solo rm -r /etc/systemd
+	assert_fixed ssh-leaves-job "$fix"
 }
 
-@test "subordinate ids of a user who is cleaned up after" {
+@test "subordinate ids of a user who is cleaned up after are a note" {
 	append /etc/tidynode/tidynode.conf 'exempt_groups = {bob}'
 	append /etc/subuid root:100000:65536 bob:200000:65536 '#alice:300000:65536' gone:400000:65536
-	assert_sound
+	assert_notes
 
 	append /etc/subuid "$(uid_of alice):300000:65536"
-	assert_fixed subuids-not-cleaned 'subuids = yes'
+	assert_notes 'subuids-not-cleaned subuids = yes'
+	append /etc/tidynode/tidynode.conf 'subuids = yes'
+	assert_notes
 }
 
 @test "a lingering user is a note, unless their processes stay" {
@@ -384,14 +396,17 @@ assert_fixed() {
 	done
 }
 
-@test "Podman with one store for jobs that each have a TMPDIR" {
+@test "Podman with one store for jobs that each have a TMPDIR is a note" {
 	put solo /usr/bin/podman 755 </dev/null
-	assert_sound
+	assert_notes
 	append /etc/tidynode/tidynode.conf 'scratch own { path = /scratch/%u  per = user  variables = {TMPDIR} }'
-	assert_sound
+	assert_notes
 	configure solo <<<'mode = enforce'
 
 	append /etc/tidynode/tidynode.conf 'scratch { path = /scratch/job_%j }'
 	put solo /etc/containers/storage.conf <<<$'[storage]\nrootless_storage_path = "/local/${USER}/$UID"'
-	assert_fixed podman-shares-store 'rootless_storage_path = "$TMPDIR/containers"'
+	fix='rootless_storage_path = "$TMPDIR/containers"'
+	assert_notes "podman-shares-store $fix"
+	put solo /etc/containers/storage.conf <<<$'[storage]\n'"$fix"
+	assert_notes
 }
