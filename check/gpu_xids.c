@@ -6,7 +6,7 @@
 #include "gpu/xid.h"
 #include "sys/units.h"
 
-#define ENERGY_KEY(address) TEXT("energy_mj.%s", (address))
+#define AFTER_RESET " and write '" LOG_CURSOR_CLEAR GPU_SECTION "' to " KMSG_PATH ", or reboot"
 
 enum {
 	MAX_XIDS = 128
@@ -61,33 +61,7 @@ static size_t find_gpu(const struct gpus *gpus, const struct xid *xid)
 	return index;
 }
 
-/* NVML does not count resets. But its count of energy starts again when the driver sets a GPU up.
- */
-static bool was_reset(const struct record *before, const struct gpu *gpu)
-{
-	int64_t energy_mj;
-
-	return gpu->energy_mj > 0 &&
-	       record_get_number(before, ENERGY_KEY(gpu->address), 0, INT64_MAX, &energy_mj) == 0 &&
-	       gpu->energy_mj < (uint64_t)energy_mj;
-}
-
-/* The switches are reset together with all GPUs. */
-static bool has_had_reset(const struct record *before, const struct gpus *gpus,
-			  const struct xid *xid)
-{
-	size_t index = find_gpu(gpus, xid);
-	if (!xid->of_switch)
-		return index < gpus->count && was_reset(before, &gpus->items[index]);
-
-	for (size_t i = 0; i < gpus->count; i++)
-		if (!was_reset(before, &gpus->items[i]))
-			return false;
-	return gpus->count > 0;
-}
-
-/* A new message stands even if its GPU has just been reset, since it may have come after that. */
-static int collect(struct log_cursor *cursor, const struct record *before, const struct gpus *gpus,
+static int collect(struct log_cursor *cursor, const struct record *before,
 		   struct standing_xids *standing)
 {
 	const struct gpu_settings *settings = cursor->probe->check->settings;
@@ -96,13 +70,9 @@ static int collect(struct log_cursor *cursor, const struct record *before, const
 	struct xid xid;
 	int rc;
 
-	for (const char *text = NULL; (text = record_next(before, "xid", text));) {
-		enum gpu_remedy remedy =
-			xid_parse(text, &xid) ? remedy_for(settings, &xid, &meaning) : 0;
-
-		if (remedy == GPU_NEEDS_REBOOT || (remedy && !has_had_reset(before, gpus, &xid)))
+	for (const char *text = NULL; (text = record_next(before, "xid", text));)
+		if (xid_parse(text, &xid) && remedy_for(settings, &xid, &meaning))
 			add(standing, &xid);
-	}
 	while ((rc = log_cursor_next(cursor, &message)) > 0) {
 		if (rc == LOG_CURSOR_CLEARED)
 			standing->count = 0;
@@ -112,28 +82,13 @@ static int collect(struct log_cursor *cursor, const struct record *before, const
 	return rc;
 }
 
-static void store(const struct log_cursor *cursor, const struct record *before,
-		  const struct gpus *gpus, const struct standing_xids *standing)
+static void store(const struct log_cursor *cursor, const struct standing_xids *standing)
 {
 	struct record record;
 
 	log_cursor_start_record(cursor, &record);
 	for (size_t i = 0; i < standing->count; i++)
 		record_put(&record, "xid", XID_MESSAGE(&standing->items[i]));
-
-	/* For a GPU that does not answer, the count from before stays. */
-	for (const struct gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
-		if (gpu->energy_mj > 0)
-			record_put_number(&record, ENERGY_KEY(gpu->address),
-					  (int64_t)gpu->energy_mj);
-	for (const struct xid *xid = standing->items; xid < standing->items + standing->count;
-	     xid++) {
-		size_t index = find_gpu(gpus, xid);
-		const char *energy = record_get(before, ENERGY_KEY(xid->address));
-
-		if (energy && (index == gpus->count || gpus->items[index].energy_mj == 0))
-			record_put(&record, ENERGY_KEY(xid->address), energy);
-	}
 	log_cursor_store(cursor, &record);
 }
 
@@ -155,38 +110,60 @@ static bool is_told(const struct gpu_settings *settings, const struct standing_x
 	return true;
 }
 
-static uint64_t report(struct probe *probe, const struct gpus *gpus, const struct xid *xid)
+/* One remedy for all that stand, since a reason may be cut short and they are cleared together. */
+static const char *remedy_for_all(const struct gpu_settings *settings, const struct gpus *gpus,
+				  const struct standing_xids *standing)
+{
+	bool several = false;
+	const char *meaning;
+
+	for (const struct xid *xid = standing->items; xid < standing->items + standing->count;
+	     xid++) {
+		size_t index = find_gpu(gpus, xid);
+
+		if (remedy_for(settings, xid, &meaning) == GPU_NEEDS_REBOOT ||
+		    (index < gpus->count && gpus->items[index].remedy == GPU_NEEDS_REBOOT))
+			return gpu_remedy_text(GPU_NEEDS_REBOOT);
+		several |= xid->of_switch || strcmp(xid->address, standing->items->address) != 0;
+	}
+	return several ? "reset all GPUs" AFTER_RESET : "reset it" AFTER_RESET;
+}
+
+/* REMEDY may be NULL. Returns the set of the GPU that was named. */
+static uint64_t report(struct probe *probe, const struct gpus *gpus, const struct xid *xid,
+		       const char *remedy)
 {
 	const char *meaning = "";
-	const char *remedy = gpu_remedy_text(remedy_for(probe->check->settings, xid, &meaning));
 	size_t index = find_gpu(gpus, xid);
 	bool is_known = index < gpus->count;
 
-	if (xid->of_switch)
-		probe_fail(probe, "the NVSwitch at %s had SXid %u (%s): reset all GPUs",
-			   xid->address, xid->number, meaning);
-	else
-		probe_fail(probe, "%s had Xid %u (%s): %s",
-			   is_known ? GPU_NAME(gpus, index) : TEXT("the GPU at %s", xid->address),
-			   xid->number, meaning,
-			   is_known && gpus->items[index].remedy == GPU_NEEDS_REBOOT
-				   ? gpu_remedy_text(GPU_NEEDS_REBOOT)
-				   : remedy);
+	(void)remedy_for(probe->check->settings, xid, &meaning);
+	probe_fail(
+		probe, "%s had %s %u (%s)%s%s",
+		is_known ? GPU_NAME(gpus, index)
+			 : TEXT("the %s at %s", xid->of_switch ? "NVSwitch" : "GPU", xid->address),
+		xid->of_switch ? "SXid" : "Xid", xid->number, meaning, remedy ? ": " : "",
+		remedy ?: "");
 	return is_known ? GPU_BIT(index) : 0;
 }
 
 int gpu_xids_check(struct log_cursor *cursor, const struct record *before, const struct gpus *gpus,
 		   uint64_t *reported)
 {
+	const struct gpu_settings *settings = cursor->probe->check->settings;
 	struct standing_xids standing = { 0 };
 
-	int rc = collect(cursor, before, gpus, &standing);
+	int rc = collect(cursor, before, &standing);
 	if (rc < 0)
 		return rc;
+	store(cursor, &standing);
 
-	store(cursor, before, gpus, &standing);
-	for (size_t i = 0; i < standing.count; i++)
-		if (is_told(cursor->probe->check->settings, &standing, &standing.items[i]))
-			*reported |= report(cursor->probe, gpus, &standing.items[i]);
+	const char *remedy = remedy_for_all(settings, gpus, &standing);
+	for (size_t i = 0; i < standing.count; i++) {
+		if (is_told(settings, &standing, &standing.items[i])) {
+			*reported |= report(cursor->probe, gpus, &standing.items[i], remedy);
+			remedy = NULL;
+		}
+	}
 	return 0;
 }

@@ -113,9 +113,8 @@ static void check(struct probe *probe, struct gpus *gpus)
 	uint64_t reported = 0;
 	char text[TEXT_MAX];
 
-	/* In this order, what another run stores meanwhile cannot look like a reset. */
-	int log_rc = wants_xids ? log_cursor_open(&cursor, probe, 0, &before) : 0;
 	int rc = read_gpus(probe, gpus);
+	int log_rc = wants_xids ? log_cursor_open(&cursor, probe, 0, &before) : 0;
 	if (wants_xids && log_rc == 0)
 		log_rc = gpu_xids_check(&cursor, &before, gpus, &reported);
 

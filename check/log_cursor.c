@@ -8,7 +8,6 @@
 
 #define CURSORS STATE_RUNTIME "/cursors"
 #define CURSOR_KIND "cursor"
-#define CLEAR_PREFIX "tidynode: clear "
 #define NAME_OF(probe) STATE_FILE_NAME(CHECK_CAUSE((probe)->check))
 
 enum {
@@ -48,7 +47,7 @@ int log_cursor_next(struct log_cursor *cursor, struct kmsg_message *message)
 		/* The kernel's clock drifts from the monotonic one, by minutes over months. */
 		message->at_ms = MAX(MIN(message->at_ms, cursor->opened_ms), cursor->last_read_ms);
 
-		const char *cleared = text_after(message->text, CLEAR_PREFIX);
+		const char *cleared = text_after(message->text, LOG_CURSOR_CLEAR);
 		if (!cleared)
 			return LOG_CURSOR_MESSAGE;
 		if (names_check(cleared, &cursor->probe->check->head))

@@ -9,6 +9,8 @@
 #include "sys/kmsg.h"
 #include "sys/record.h"
 
+#define LOG_CURSOR_CLEAR "tidynode: clear "
+
 struct log_cursor {
 	struct probe *probe;
 	uint64_t fingerprint;
@@ -32,8 +34,7 @@ int log_cursor_open(struct log_cursor *cursor, struct probe *probe, uint64_t fin
 
 enum {
 	LOG_CURSOR_MESSAGE = 1,
-	/* Root has written "tidynode: clear gpu" or the like, so what came before no longer counts.
-	 */
+	/* Root has written "tidynode: clear gpu" or the like. What came before counts no more. */
 	LOG_CURSOR_CLEARED,
 };
 

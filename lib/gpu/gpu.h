@@ -71,7 +71,6 @@ struct gpu {
 	unsigned nvlinks_up;
 	unsigned pcie_width;
 	unsigned pcie_max_width; /* of the GPU or of its slot, whichever is less */
-	uint64_t energy_mj;	 /* since the driver last set it up */
 	uint64_t memory_used;
 	uint64_t memory_total;
 };

@@ -200,10 +200,7 @@ static void read_pcie(const struct query *query, const char *root)
 static void read_recovery(const struct query *query)
 {
 	struct nv_field action = { .id = NV_FI_DEV_GET_GPU_RECOVERY_ACTION };
-	unsigned long long energy_mj;
 
-	if (ASK(query, GetTotalEnergyConsumption, &energy_mj))
-		query->gpu->energy_mj = energy_mj;
 	if (ASK(query, GetFieldValues, 1, &action) && action.result == NV_SUCCESS &&
 	    action.value.number != NV_GPU_RECOVERY_ACTION_NONE)
 		query->gpu->remedy = action.value.number == NV_GPU_RECOVERY_ACTION_NODE_REBOOT

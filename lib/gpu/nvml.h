@@ -101,7 +101,6 @@ struct nv_field {
 	NV_OF_DEVICE(FUNCTION, GetCurrPcieLinkWidth, unsigned *) \
 	NV_OF_DEVICE(FUNCTION, GetMaxPcieLinkWidth, unsigned *) \
 	NV_OF_DEVICE(FUNCTION, GetFieldValues, int, struct nv_field *) \
-	NV_OF_DEVICE(FUNCTION, GetTotalEnergyConsumption, unsigned long long *) \
 	NV_OF_DEVICE(FUNCTION, GetPowerManagementDefaultLimit, unsigned *) \
 	NV_OF_DEVICE(FUNCTION, SetPowerManagementLimit, unsigned) \
 	NV_OF_DEVICE(FUNCTION, SetComputeMode, enum nv_compute_mode) \

@@ -8,6 +8,7 @@ load lib/kernel-log
 
 export NODE=solo
 readonly GPU3='GPU 3 (0000:4a:00.0)'
+readonly CLEAR="and write 'tidynode: clear gpu' to /dev/kmsg, or reboot"
 
 setup_file() {
 	start_machine solo
@@ -41,10 +42,10 @@ xid() {
 	"${compile[@]}" -iquote "$CHECKOUT/lib"
 
 	mkdir "$BATS_TEST_TMPDIR/gpu"
-	sed 's/Consumption, unsigned long long/Consumption, unsigned/' "$CHECKOUT/lib/gpu/nvml.h" \
+	sed 's/EventReasons, unsigned long long/EventReasons, unsigned/' "$CHECKOUT/lib/gpu/nvml.h" \
 		>"$BATS_TEST_TMPDIR/gpu/nvml.h"
 	run -1 "${compile[@]}" -iquote "$BATS_TEST_TMPDIR"
-	assert_output --partial 'assertion failed: "nvmlDeviceGetTotalEnergyConsumption"'
+	assert_output --partial 'assertion failed: "nvmlDeviceGetCurrentClocksEventReasons"'
 }
 
 @test "a missing library or driver fails the check, and a node without the section loads neither" {
@@ -81,7 +82,7 @@ xid() {
 
 @test "sound GPUs pass: unbridged, changing clocks, with MIG, without a feature, in a narrow slot" {
 	with '3 present' count=3 2/nvlinks=0 slowdown_once=1
-	with '8 present' 3/mig=1 3/nvlinks=0 {0/ecc,0/slowdown,0/pcie_width,0/recovery,0/energy}'=error 3'
+	with '8 present' 3/mig=1 3/nvlinks=0 {0/ecc,0/slowdown,0/pcie_width,0/recovery}'=error 3'
 	on solo sh -c 'echo 8 >/sys/bus/pci/bridge/max_link_width'
 	with '8 present' 3/pcie_width=8
 	on solo rm /sys/bus/pci/bridge/max_link_width
@@ -92,7 +93,7 @@ xid() {
 @test "a GPU that hangs NVML is named, with the Xid that came before" {
 	configure solo <<<"gpu { timeout = $((2 * LAB_PATIENCE))s }"
 	xid 3 119
-	with "$GPU3 had Xid 119 (GSP timeout): reset it, $GPU3 does not answer: reboot the node" 3/ecc=hang
+	with "$GPU3 had Xid 119 (GSP timeout): reset it $CLEAR, $GPU3 does not answer: reboot the node" 3/ecc=hang
 	refute on solo pgrep tidynode
 }
 
@@ -105,32 +106,35 @@ xid() {
 	configure solo <<<'gpu { xids = 109  ignore_xids = 74 }'
 	xid 3 109
 	xid 4 74
-	assert_equal "$(verdict)" "$GPU3 had Xid 109 (listed in xids): reset it"
+	assert_equal "$(verdict)" "$GPU3 had Xid 109 (listed in xids): reset it $CLEAR"
 }
 
-@test "an Xid that needs a reset stands until that GPU has had one" {
-	fault="$GPU3 had Xid 48 (double-bit ECC error): reset it"
+@test "an Xid stands until it is cleared, whatever the log and the driver forget" {
+	fault="$GPU3 had Xid 48 (double-bit ECC error): reset it $CLEAR"
 	xid 3 48
 	xid 3 95
-	with "$fault" 3/energy=5000 3/ecc=1
+	with "$fault" 3/ecc=1 3/recovery=1
 	overwrite_kernel_log
-	with "$fault" 3/energy=6000 2/energy=1
 	gpu_has 'init=error 9'
 	assert_regex "$(verdict)" '^the GPU at 0000:4a:00.0 had Xid 48 .*, cannot start NVML'
-	with '8 present' 3/energy=10
+	with "$fault" 3/ecc=0
 
-	xid 3 48
-	with "$fault" 3/energy=5
 	kernel_says 'tidynode: clear gpu'
-	with '8 present' 3/energy=5
+	with "$GPU3 needs recovery, as its driver says: reset it" 3/recovery=1
+	with '8 present' 3/ecc=0
 }
 
-@test "a fall off the bus outlasts a reset, and a fatal SXid the reset of one GPU" {
+@test "the remedy comes first and is enough for all Xids, also those that the reason has no room for" {
 	kernel_says 'nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up'
-	switch='the NVSwitch at 0000:06:00.0 had SXid 20034 (fatal NVLink error): reset all GPUs'
-	with "$switch" 0/energy=9
+	switch='the NVSwitch at 0000:06:00.0 had SXid 20034 (fatal NVLink error)'
+	assert_equal "$(verdict)" "$switch: reset all GPUs $CLEAR"
 	xid 3 119
 	xid 3 79
-	with "$switch, $GPU3 had Xid 79 (fell off the bus): reboot the node" 0/energy=8
-	with "$GPU3 had Xid 79 (fell off the bus): reboot the node" {0..7}/energy=7
+	assert_equal "$(verdict)" "$switch: reboot the node, $GPU3 had Xid 79 (fell off the bus)"
+
+	kernel_says 'tidynode: clear gpu'
+	for gpu in {0..7}; do
+		xid "$gpu" 74
+	done
+	assert_regex "$(verdict)" "^GPU 0 [^,]* had Xid 74 \(NVLink error\): reset all GPUs $CLEAR, GPU 1 "
 }

@@ -238,9 +238,10 @@ hold_in_container() {
 	job=$(start_job alice n1 '' --gres gpu:1)
 	kernel_says 'NVRM: Xid (PCI:0000:4a:00): 95, pid=4411, name=python, Uncontained: FBHUB. RST: Yes'
 	end_job "$job"
-	assert_drained "tidynode: gpu: $GPU3 had Xid 95 \(uncontained memory error\): reset it"
+	assert_drained "tidynode: gpu: $GPU3 had Xid 95 \(uncontained memory error\): reset it and write 'tidynode: clear gpu' to /dev/kmsg, or reboot"
 
-	gpu_has 3/energy=1 count=6
+	kernel_says 'tidynode: clear gpu'
+	gpu_has count=6
 	assert_equal "$(verdict)" 'expected 7 GPUs as in slurm.conf, found 6'
 	gpu_has count=8
 	run -0 check
