@@ -22,17 +22,27 @@ static void find_render_file(const char *folder, struct gpu *gpu)
 	}
 }
 
-/* Each block of the chip has a file, such as umc_err_count, that holds "ue: 0\nce: 0\n". */
+/*
+ * Each block of the chip has a file, such as umc_err_count, that holds "ue: 0\nce: 0\n". While the
+ * driver resets the GPU, as it does after a fatal error, the file has no counts.
+ */
 static void count_errors(const char *folder, struct gpu *gpu)
 {
 	auto_glob glob_t files = { 0 };
 	char text[128];
 
 	(void)glob(TEXT("%s/ras/{*_err_count,aca_*}", folder), GLOB_BRACE, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		if (file_read(AT_FDCWD, files.gl_pathv[i], text, sizeof(text)) > 0 &&
-		    text_after(text, "ue: "))
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		if (file_read(AT_FDCWD, files.gl_pathv[i], text, sizeof(text)) <= 0)
+			continue;
+		if (text_after(text, "ue: ")) {
 			gpu->uncorrectable_errors += strtoull(text + strlen("ue: "), NULL, 10);
+		} else if (text_after(text, "Query currently inaccessible")) {
+			(void)text_copy(gpu->error, sizeof(gpu->error),
+					"has not come back from a reset");
+			gpu->remedy = GPU_NEEDS_REBOOT;
+		}
+	}
 }
 
 static bool is_partitioned(const char *folder)

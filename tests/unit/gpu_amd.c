@@ -49,6 +49,14 @@ Test(gpu_amd, fails_for_uncorrectable_errors_and_a_gpu_off_the_bus)
 			 "GPU 0 (0000:0c:00.0) is off the bus: reboot the node");
 }
 
+Test(gpu_amd, does_not_pass_a_gpu_whose_counts_are_hidden_by_a_reset)
+{
+	fake_file("/dev/kfd", "\n");
+	fake_file(FIRST "/ras/aca_umc", "Query currently inaccessible\n");
+	cr_expect_str_eq(failure(""),
+			 "GPU 0 (0000:0c:00.0) has not come back from a reset: reboot the node");
+}
+
 Test(gpu_amd, finds_the_render_file_and_the_partitions)
 {
 	static struct gpus gpus;
