@@ -61,20 +61,23 @@ static bool holds(const struct process *process, const struct gpus *gpus, uint64
 static bool holds_one_left(const struct gpu_claims *claims, const struct process *process,
 			   uint64_t among)
 {
-	/* That file does not tell which GPU is meant, so it counts once no live job has any. */
-	bool any_counts = claims->gpus->vendor == GPU_AMD && !claims->taken;
+	/* That file does not tell which GPU is meant, so it counts only if all are free. */
+	bool any_counts =
+		claims->gpus->vendor == GPU_AMD && !claims->taken &&
+		(size_t)__builtin_popcountll(claims->numbering.managed) == claims->gpus->count;
 
 	return holds(process, claims->gpus, among & claims->left,
 		     any_counts ? AMD_COMPUTE_FILE : NULL);
 }
 
+/* Nothing is left over from a job that began before the last boot. */
 static bool began_after_job(const struct job *job, const struct process *process)
 {
-	int64_t job_age_ms = (job_next_generation() - job->generation) / 1000;
+	int64_t job_began_ms = proc_uptime_ms() - (job_next_generation() - job->generation) / 1000;
 	struct proc_stat stat;
 
-	return proc_stat_read(process->fd, &stat) == 0 && !stat.kernel_thread &&
-	       stat.started_ms >= proc_uptime_ms() - job_age_ms;
+	return job_began_ms >= 0 && proc_stat_read(process->fd, &stat) == 0 &&
+	       !stat.kernel_thread && stat.started_ms >= job_began_ms;
 }
 
 static bool is_in_container(const struct process *process)

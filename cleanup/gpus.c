@@ -20,6 +20,7 @@
 enum {
 	RELEASE_WAIT_MS = 10000, /* the driver frees a process's memory after that has ended */
 	RELEASE_PAUSE_MS = 100,
+	MIG_ALLOWANCE_BYTES = 1 << 30, /* each instance uses tens of MiB even when it is idle */
 };
 
 struct gpu_cleanup {
@@ -141,7 +142,8 @@ static int find_holder(struct gpu_claims *claims, enum holder_search search, uin
 static bool has_memory_left(const struct gpu_cleanup *cleanup, const struct gpu *gpu)
 {
 	return gpu->memory_used >
-	       config_amount_of(cleanup->settings->max_memory_left, gpu->memory_total);
+	       config_amount_of(cleanup->settings->max_memory_left, gpu->memory_total) +
+		       (gpu->partitioned ? MIG_ALLOWANCE_BYTES : 0);
 }
 
 /* Set FAULT if the GPU at INDEX is not free for the next job. Returns 0 or -errno. */

@@ -140,7 +140,7 @@ static void describe_scope(const struct event *event, enum event_scope scope, ch
 			   size_t size)
 {
 	static const char *const subjects[] = {
-		[SCOPE_JOB] = "the job's own processes and folders",
+		[SCOPE_JOB] = "parts of the job's cleanup",
 		[SCOPE_USER] = "the user's other processes and files",
 		[SCOPE_IDLE] = "the tasks for an idle node",
 		[SCOPE_AGE] = "old files",

@@ -99,7 +99,7 @@ hold_in_container() {
 
 @test "with MIG, all of Slurm's GPUs wait for the last job that has any" {
 	use_gpus
-	gpu_has 5/mig=1
+	gpu_has 5/mig=1 5/used_mib=448 # by its idle instances
 	run_hook n1 prolog 9001 alice SLURM_JOB_GPUS=0
 	run_hook n1 prolog 9002 bob SLURM_JOB_GPUS=1
 	run_hook n1 prolog 9003 bob
@@ -155,6 +155,8 @@ hold_in_container() {
 	assert_drained "tidynode: job $job: $GPU3 has 9.0 GiB in use by no process: reset it"
 	run -1 check
 	assert_equal "$(changed_gpus)" ''
+	run -1 run_hook n1 epilog 9002 alice SLURM_JOB_GPUS=0
+	assert_output --partial "parts of the job's cleanup are left for a later try: GPU 3"
 
 	gpu_has 3/used_mib=4
 	run -0 check
@@ -196,6 +198,19 @@ hold_in_container() {
 	run -0 check
 	assert in_service
 	on n1 kill "$old" "$monitor"
+}
+
+@test "a container that root starts after a reboot is not left over from a job before it" {
+	use_gpus
+	gpu_has 3/used_mib=9216
+	run -1 run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=0
+	on n1 sh -ec 'cd /var/lib/tidynode/owed; mv job.9001.* job.9001.1000
+		sed -i "s/^generation .*/generation 1000/" job.9001.1000'
+	gpu_has 3/used_mib=4
+	service=$(hold_in_container serve /dev/nvidia1)
+	run -0 check
+	assert_equal "$(changed_gpus)" 3
+	on n1 kill "$service"
 }
 
 @test "report mode and a dry run name the stray, and change nothing" {
@@ -272,4 +287,12 @@ hold_in_container() {
 	assert is_alive n1 "$compute"
 	run_hook n1 epilog 9002 bob "$conf" SLURM_JOB_GPUS=1
 	refute is_alive n1 "$compute"
+
+	# Now it may be working on the GPU that Slurm does not have.
+	put n1 /run/amd/gres.conf <<<'Name=gpu File=/dev/dri/renderD[128-133]'
+	compute=$(hold dave /dev/kfd)
+	render=$(hold dave /dev/dri/renderD128)
+	run_hook n1 epilog 9003 bob "$conf" SLURM_JOB_GPUS=0
+	refute is_alive n1 "$render"
+	assert is_alive n1 "$compute"
 }
