@@ -111,8 +111,8 @@ static int execute(const struct run *run, const struct config_action *action,
 		return -ETIMEDOUT;
 
 	/* It would find nothing to copy, and the folders would go once the disk is back. */
-	int rc = owed->before && action->before == CONFIG_SCOPE_CLEANUP
-			 ? storage_check_job_mounted(run->config, &owed->job, deadline)
+	int rc = owed->before && action->before == CONFIG_SCOPE_CLEANUP && run_is_enforcing(run)
+			 ? storage_check_job_folders(run->config, &owed->job, deadline)
 			 : 0;
 	return rc ?: make_environment(&environment, run, action, owed)
 		       ?: destroy_run_action(run->mode, action->run.items, environment.items,
@@ -229,7 +229,11 @@ static enum work_result try_action(struct run *run, const struct config_action *
 			"%s left %s%s running, which was killed; for daemons see tidynode.conf(5)",
 			describe_try(action, owed, (char[TEXT_MAX]){ 0 }), ESCAPED(leftovers.name),
 			leftovers.count > 1 ? TEXT(" and %u more", leftovers.count - 1) : "");
-	if (status == 0)
+	/* It might never work, and would drain each node that had a job when enforcing began. */
+	if (status == -ENODATA)
+		event_add_problem(&run->event, "%s did not run, since that job had no folders",
+				  describe_try(action, owed, (char[TEXT_MAX]){ 0 }));
+	if (status == 0 || status == -ENODATA)
 		return WORK_DONE;
 	if (status < 0 && deadline_passed(run->deadline))
 		return WORK_OUT_OF_TIME;

@@ -79,7 +79,27 @@ int storage_check_mounted(const struct config *config, const char *path)
 	return rc == -ENOENT || (rc == 0 && !mount_is_at(dir.fd, "..")) ? -ENOMEDIUM : rc;
 }
 
-static int check_job_mounted(const struct config *config, const struct job *job)
+bool storage_is_missing(const char *path)
+{
+	auto_safe_dir struct safe_dir dir = SAFE_DIR_NONE;
+
+	return safe_dir_open(&dir, path) == -ENOENT;
+}
+
+/* The record alone is no proof, since one that was lost and rebuilt does not say what was made. */
+static bool has_had_no_folders(const struct config *config, const struct job *job)
+{
+	if (!config_has_job_folders(config) || job->setup.has_scratch ||
+	    setup_is_private(&job->setup))
+		return false;
+
+	for (const struct scratch *own = job->scratch; own < job->scratch + SCRATCH_MAX; own++)
+		if (own->path[0] && !scratch_is_users(own) && !storage_is_missing(own->path))
+			return false;
+	return true;
+}
+
+static int check_job_folders(const struct config *config, const struct job *job)
 {
 	int rc = 0;
 
@@ -87,10 +107,10 @@ static int check_job_mounted(const struct config *config, const struct job *job)
 		rc = storage_check_mounted(config, job->scratch[i].path);
 	for (size_t i = 0; rc == 0 && i < job->setup.folders.count; i++)
 		rc = storage_check_mounted(config, setup_location(&job->setup, i));
-	return rc;
+	return rc == 0 && has_had_no_folders(config, job) ? -ENODATA : rc;
 }
 
-int storage_check_job_mounted(const struct config *config, const struct job *job,
+int storage_check_job_folders(const struct config *config, const struct job *job,
 			      struct deadline deadline)
 {
 	struct child child;
@@ -99,7 +119,7 @@ int storage_check_job_mounted(const struct config *config, const struct job *job
 	if (pid < 0)
 		return pid;
 	if (pid == 0)
-		child_exit(check_job_mounted(config, job));
+		child_exit(check_job_folders(config, job));
 
 	int rc = child_wait(&child, deadline);
 	(void)child_kill(&child);
@@ -186,8 +206,9 @@ int storage_apply_limit(int fd, const struct size_limit *limit)
 	bool in_memory = strcmp(mount.type, "tmpfs") == 0;
 	if (in_memory && strcmp(mount.source, TMPFS_SOURCE) == 0 && mount_is_at(fd, ".."))
 		return 0; /* an earlier Prolog has made it */
+	/* A tmpfs would hide what is there, perhaps from a running job of the same user. */
 	if (in_memory || !limit->project)
-		return mount_tmpfs(fd, limit->bytes);
+		return folder_is_empty(fd) ? mount_tmpfs(fd, limit->bytes) : 0;
 	return quota_set_limit(fd, limit->project, limit->bytes)
 		       ?: quota_join_project(fd, limit->project);
 }

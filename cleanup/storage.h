@@ -17,9 +17,15 @@ void storage_follow_tmp(struct run *run, struct job *job);
 /* Fails with -ENOMEDIUM if the configuration has a mount_point above PATH that is not mounted. */
 int storage_check_mounted(const struct config *config, const char *path);
 
-/* The same for all of JOB's folders, in a child of its own that has until DEADLINE. */
-int storage_check_job_mounted(const struct config *config, const struct job *job,
+/*
+ * The same for all of JOB's folders, in a child of its own that has until DEADLINE. Fails with
+ * -ENODATA if folders are configured but JOB has had none, as when it began in report mode.
+ */
+int storage_check_job_folders(const struct config *config, const struct job *job,
 			      struct deadline deadline);
+
+/* Whether there is certainly nothing at PATH. */
+bool storage_is_missing(const char *path);
 
 /* Whether SCRATCH is a user's folder that is to go, and has the same path on other nodes. */
 bool storage_must_be_local(const struct config_scratch *scratch);
@@ -30,7 +36,10 @@ bool storage_is_local(const char *path);
 /* Fails with -EOPNOTSUPP if LIMIT could not be put on a folder at PATH. Changes nothing. */
 int storage_check_limit(const char *path, const struct size_limit *limit);
 
-/* Put LIMIT on the open folder FD. A tmpfs gets the owner and mode of the folder that it covers. */
+/*
+ * Put LIMIT on the open folder FD. A tmpfs gets the owner and mode of the folder that it covers,
+ * and is left out if that is not empty.
+ */
 int storage_apply_limit(int fd, const struct size_limit *limit);
 
 /* Open the tmpfs that the function above has mounted at NAME. Returns a descriptor, or -ENOENT. */

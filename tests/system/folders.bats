@@ -81,6 +81,19 @@ nothing_is_owed() {
 	assert nothing_is_owed
 }
 
+@test "a new size hides nothing that a running job has in its user's folder" {
+	configure_nodes "$USERS_FOLDER"
+	prolog 9001
+	as alice n1 touch "$runtime/in-use"
+	configure_nodes "${USERS_FOLDER%\}} size = 1M }"
+
+	prolog 9002
+
+	assert exists n1 "$runtime/in-use"
+	epilog 9001
+	epilog 9002
+}
+
 @test "after a reboot, a check removes the folders of a job that was running and of its user" {
 	configure_nodes "scratch 'own' { path = '/local/%u'  per = user }" \
 		"scratch 'more' { path = '/local/job_%j'  tmpfs = yes  size = 1M }"
@@ -286,6 +299,24 @@ nothing_is_owed() {
 	assert_equal "$(on n1 uniq /root/tries)" epilog_slurmd
 	refute exists n1 "/tmp/job_$job"
 	assert_equal "$(holder "$job" /var/tmp)" ''
+}
+
+@test "an action before cleanup passes over a job that began before there were folders" {
+	action="action 'copy' { before = cleanup  run = {'/bin/sh', '-c', 'mv \$TIDYNODE_SCRATCH/* /root'} }"
+	configure_nodes "$action" 'mode = report'
+	prolog 9001
+	configure_nodes "$action"
+	prolog 9002
+	as alice n1 touch /scratch/alice/job_9002.n1/made-before
+
+	epilog 9001
+	assert_regex "$(hook_event n1 epilog 9001 .problems)" 'copy before the cleanup of job 9001 did not run'
+
+	# Where the records are lost, the folder itself shows that the job had one.
+	on n1 sh -ec 'umount /run/tidynode/ipc/.tidynode-job-*; rm -r /run/tidynode /var/lib/tidynode/owed'
+	epilog 9002
+	assert exists n1 /root/made-before
+	wait_until nothing_is_owed
 }
 
 @test "an action's background child is killed and logged, and a daemon lives on" {
