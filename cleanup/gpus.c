@@ -32,15 +32,34 @@ struct gpu_cleanup {
 	uint64_t in_use; /* those of the job's GPUs on which other work runs */
 };
 
+static bool is_our_section(const struct config_check *check)
+{
+	return !check->head.elsewhere && strcmp(check->head.section->name, GPU_SECTION) == 0;
+}
+
 const struct config_check *gpus_find_section(const struct config *config)
 {
-	for (size_t i = 0; i < config->check_count; i++) {
-		const struct config_head *head = &config->checks[i].head;
+	const struct config_check *found = NULL;
 
-		if (!head->elsewhere && strcmp(head->section->name, GPU_SECTION) == 0)
-			return &config->checks[i];
+	for (size_t i = 0; i < config->check_count; i++) {
+		const struct config_check *check = &config->checks[i];
+
+		if (is_our_section(check) && (!found || found->on_failure == CONFIG_FAILURE_WARN ||
+					      check->on_failure == CONFIG_FAILURE_DRAIN))
+			found = check;
 	}
-	return NULL;
+	return found;
+}
+
+/* The enum gpu_setting bits that any of this node's sections wants restored. */
+static unsigned settings_to_restore(const struct config *config)
+{
+	unsigned bits = 0;
+
+	for (size_t i = 0; i < config->check_count; i++)
+		if (is_our_section(&config->checks[i]))
+			bits |= ((const struct gpu_settings *)config->checks[i].settings)->reset;
+	return bits;
 }
 
 /* With RunInJob a hook, and what it starts, is in the job's cgroup and sees only the job's GPUs. */
@@ -97,8 +116,9 @@ static int restore_defaults(struct gpu_cleanup *cleanup)
 			continue;
 		rc = gpu_claims_refresh(cleanup->claims);
 		if (cleanup->claims->left & GPU_BIT(i))
-			rc = destroy_gpu_settings(cleanup->sweep->mode, cleanup->gpus, i,
-						  cleanup->settings->reset);
+			rc = destroy_gpu_settings(
+				cleanup->sweep->mode, cleanup->gpus, i,
+				settings_to_restore(cleanup->claims->run->config));
 	}
 	return rc;
 }
@@ -230,7 +250,7 @@ static int clean_up(struct gpu_cleanup *cleanup, struct kill_waits waits)
 	if (rc == 0)
 		rc = await_free_gpus(cleanup, leftover.kind != HOLDER_NONE,
 				     deadline_in(MIN(waits.kill_wait_ms, RELEASE_WAIT_MS)));
-	if (rc == 0 && cleanup->settings->reset)
+	if (rc == 0 && settings_to_restore(claims->run->config))
 		rc = call_driver(cleanup, restore_defaults);
 	return rc;
 }

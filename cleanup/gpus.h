@@ -19,7 +19,7 @@ struct gpu_settings {
 	unsigned reset; /* enum gpu_setting bits */
 };
 
-/* This node's section, or NULL. */
+/* This node's section, or NULL. Of several, it is the last that drains, or else the last. */
 const struct config_check *gpus_find_section(const struct config *config);
 
 /* For a child, before it calls the driver: leave a cgroup that may hide GPUs. RUN may be NULL. */

@@ -185,6 +185,14 @@ hold_in_container() {
 		"$GPU3 has 9.0 GiB in use, and pid $daemon \(holder\) of uid 0 holds it"
 }
 
+@test "of two sections for a node, each has its settings restored, and either can drain" {
+	use_gpus 'on_failure = warn' 'gpu { nodes = n1  max_memory_left = 1G }'
+	run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=0
+	assert_equal "$(changed_gpus)" 3
+	gpu_has 3/used_mib=9216
+	run -1 run_hook n1 epilog 9002 alice SLURM_JOB_GPUS=0
+}
+
 @test "root's leftover container drains the node, and one that was there before or monitors does not" {
 	use_gpus
 	old=$(hold_in_container holder /dev/nvidia1)
