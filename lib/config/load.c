@@ -56,10 +56,15 @@ static int check_writers(const struct loader *loader, const struct stat *status)
 	return 0;
 }
 
-/* Open PATH, which must be of TYPE and writable only by root. Returns a descriptor or -errno. */
-static int open_trusted(const struct loader *loader, const char *path, mode_t type, int flags)
+/*
+ * Open PATH, which must be of TYPE and writable only by root. FOLDER_FD is the folder that it is
+ * in, or AT_FDCWD. Returns a descriptor or -errno.
+ */
+static int open_trusted(const struct loader *loader, int folder_fd, const char *path, mode_t type,
+			int flags)
 {
-	auto_close int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	const char *name = folder_fd == AT_FDCWD ? path : strrchr(path, '/') + 1;
+	auto_close int fd = openat(folder_fd, name, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 
 	config_error_set_file(loader->error, path);
@@ -95,9 +100,10 @@ static int note_empty(const struct loader *loader)
 }
 
 /* A file that holds only characters of BLANKS counts as empty. */
-static int load_file(const struct loader *loader, const char *path, const char *blanks)
+static int load_file(const struct loader *loader, int folder_fd, const char *path,
+		     const char *blanks)
 {
-	auto_close int fd = open_trusted(loader, path, S_IFREG, O_RDONLY);
+	auto_close int fd = open_trusted(loader, folder_fd, path, S_IFREG, O_RDONLY);
 	if (fd < 0)
 		return fd;
 
@@ -119,12 +125,9 @@ static int compare_paths(const void *one, const void *other)
 }
 
 /* Fill PATHS with the files of FOLDER that are to be read, in the order of their names. */
-static int list_drop_ins(const struct loader *loader, const char *folder, struct strings *paths)
+static int list_drop_ins(const struct loader *loader, int fd, const char *folder,
+			 struct strings *paths)
 {
-	auto_close int fd = open_trusted(loader, folder, S_IFDIR, O_RDONLY);
-	if (fd < 0)
-		return fd;
-
 	auto_strings struct strings names = { 0 };
 	int rc = folder_list(fd, ".", &names);
 	for (size_t i = 0; rc == 0 && i < names.count; i++) {
@@ -153,10 +156,14 @@ static int load_drop_ins(const struct loader *loader, const char *parent)
 	if (is_absent(folder))
 		return 0;
 
-	int rc = list_drop_ins(loader, folder, &paths);
+	auto_close int fd = open_trusted(loader, AT_FDCWD, folder, S_IFDIR, O_RDONLY);
+	if (fd < 0)
+		return fd;
+
+	int rc = list_drop_ins(loader, fd, folder, &paths);
 	/* A template that has nothing to say for this node leaves a drop-in of blank lines. */
 	for (size_t i = 0; rc == 0 && i < paths.count; i++)
-		rc = load_file(loader, paths.items[i], "");
+		rc = load_file(loader, fd, paths.items[i], "");
 	return rc;
 }
 
@@ -170,11 +177,11 @@ static int load_files(const struct loader *loader, const char *named)
 	if (!named && is_absent(parent))
 		return 0;
 
-	int rc = named || !is_absent(file) ? load_file(loader, file, " \t\r\n") : 0;
+	int rc = named || !is_absent(file) ? load_file(loader, AT_FDCWD, file, " \t\r\n") : 0;
 	if (rc < 0)
 		return rc;
 
-	auto_close int parent_fd = open_trusted(loader, parent, S_IFDIR, O_PATH);
+	auto_close int parent_fd = open_trusted(loader, AT_FDCWD, parent, S_IFDIR, O_PATH);
 	return parent_fd < 0 ? parent_fd : load_drop_ins(loader, parent);
 }
 
@@ -369,7 +376,7 @@ int config_validate_other_files(const struct config *config, struct config_error
 		rc = create(*file, NULL, &trial, error);
 		struct loader loader = { trial, error, geteuid() != 0, CONFIG_ON_TRIAL };
 		if (rc == 0)
-			rc = load_file(&loader, *file, "");
+			rc = load_file(&loader, AT_FDCWD, *file, "");
 	}
 	return rc;
 }

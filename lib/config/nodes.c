@@ -33,11 +33,14 @@ int config_file_is_here(struct config *config, struct config_file_nodes *nodes,
 	if (find_node(config) < 0)
 		return config_fail_errno(error, -ENOMEM);
 
-	const char *why = config_validate_host_list(nodes->hosts);
-	int here = why ? -EINVAL : hostlist_holds(nodes->hosts, config->node);
+	/* The whole validation would compile each regular expression a second time. */
+	int here = config_has_host_list_form(nodes->hosts)
+			   ? hostlist_holds(nodes->hosts, config->node)
+			   : -EINVAL;
 	if (here < 0)
 		return config_fail(error, nodes->line, "nodes '%.200s': %s", nodes->hosts,
-				   why ?: "a range is not of the form 1-16");
+				   config_validate_host_list(nodes->hosts)
+					   ?: "a range is not of the form 1-16");
 	return here;
 }
 

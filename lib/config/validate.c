@@ -120,21 +120,25 @@ static size_t host_item_length(const char *text)
 	}
 }
 
-const char *config_validate_host_list(char *text)
+bool config_has_host_list_form(const char *text)
 {
-	static const char error[] =
-		"not a host list such as 'gpu[01-16],fat1', 'gpu*,!gpu07' or '/^r[0-9]+n/'";
-
 	for (const char *item = text + strspn(text, ","); *item; item += strspn(item, ",")) {
 		item += *item == '!';
 		size_t length = host_item_length(item);
 		if (length == 0 || (item[length] && item[length] != ','))
-			return error;
+			return false;
 		item += length;
 	}
+	return *text != '\0';
+}
+
+const char *config_validate_host_list(char *text)
+{
+	if (!config_has_host_list_form(text))
+		return "not a host list such as 'gpu[01-16],fat1', 'gpu*,!gpu07' or '/^r[0-9]+n/'";
 	if (strchr(text, '/') && hostlist_holds(text, "") < 0)
 		return "a regular expression or a range cannot be read";
-	return *text ? NULL : error;
+	return NULL;
 }
 
 /* It becomes part of a variable's name. */

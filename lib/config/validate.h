@@ -25,6 +25,9 @@ const char *config_validate_path_pattern(char *path);
 const char *config_validate_scratch_path(char *path);
 const char *config_validate_metrics_path(char *path);
 
+/* Whether TEXT looks like a host list. Its ranges and regular expressions are not read. */
+bool config_has_host_list_form(const char *text);
+
 /* RUN, which is not empty, is a program and its arguments. */
 const char *config_validate_program(const struct config_list *run);
 
