@@ -244,7 +244,7 @@ static void set_up_open_mpi(const struct launch *launch, const struct layout *la
 		set(ALWAYS, "", RENAME_VARIABLE, "1");
 	/*
 	 * Open MPI 6's own TCP transport refuses a peer on another host that has this host's
-	 * address, which is how a second slot of the host looks. UCX does not, so let it use any
+	 * address, which is how a second daemon of the host looks. UCX does not, so let it use any
 	 * network.
 	 */
 	if (launch->mpi->kind == MPI_OPEN_MPI_6) {
@@ -278,19 +278,16 @@ static void set_up_daemon(const struct session_dir *session)
 {
 	set(ALWAYS, "", "TMPDIR", session->path);
 	set(ALWAYS, "", SESSION_VARIABLE, session->path);
-	/* Inherited from the submitting shell, this would hide the number that Hydra gives a rank.
-	 */
+	/* Left by the submitting shell, this would hide the number that Hydra gives a rank. */
 	(void)unsetenv("OMPI_COMM_WORLD_RANK");
 
 	set(UNLESS_SET, "OMPI_MCA_", "btl_vader_backing_directory", session->path);
 	if (session->in_memory)
 		return;
 
-	/* System V segments are the same in every slot, are never written to disk, and need no
-	 * path. */
+	/* System V segments need no shared /dev/shm, and are never written to disk. */
 	set(UNLESS_SET, "OMPI_MCA_", "shmem_sysv_priority", "100");
-	/* This locks a shared file pointer with a semaphore, of which each /dev/shm would have one.
-	 */
+	/* This one locks a shared file pointer with a semaphore in the slot's own /dev/shm. */
 	set(UNLESS_SET, "OMPI_MCA_", "sharedfp", "^sm");
 }
 

@@ -316,9 +316,10 @@ void layout_warn(const struct layout *layout, const struct installation *mpi)
 int layout_find_ranks(const struct mailbox *mailbox, int slot, struct rank_range *range)
 {
 	char text[MESSAGE_TEXT_MAX];
+	char *rest = text;
 
-	return message_fetch(mailbox, MESSAGE_PLAN, slot, text)
-		       ?: take_range(&(char *){ text }, range);
+	int rc = message_fetch(mailbox, MESSAGE_PLAN, slot, text);
+	return rc < 0 ? rc : take_range(&rest, range);
 }
 
 int layout_find_slot(const struct mailbox *mailbox, int slots, int rank)

@@ -38,6 +38,7 @@ isolate_slots() {
 	}
 }
 
+# shellcheck disable=SC2034 # for isolate_slots
 OWN_SHM='mount -t tmpfs tmpfs /dev/shm'
 
 # start_slot N ARGUMENT...
