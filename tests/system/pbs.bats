@@ -116,8 +116,9 @@ assert_saved_and_resumed() {
 	script my-program <<-'EOF'
 		echo "rank $TIDYNODE_RANK on $(hostname)"
 		trap 'for line in $(seq 20); do echo saving; sleep 0.01; done; echo saved >>"rank$TIDYNODE_RANK.log"; exit 0' USR1
+		if [ "$TIDYNODE_RESTART_COUNT" != 2 ]; then sleep infinity & fi
 		echo "$(hostname) ready" >>"rank$TIDYNODE_RANK.log"
-		while [ "$TIDYNODE_RESTART_COUNT" != 2 ]; do sleep 0.1 & wait; done
+		wait
 	EOF
 	submit '2 3' <"$CHECKOUT/conf/examples/tasks.pbs"
 	wait_until count_is 5 ready rank{0,1,2,3,4}.log
