@@ -145,6 +145,9 @@ static void rebuild_owed(struct run *run, const char *name)
 	} else if (take_number(name, "user.", JOB_UID_LIMIT, &number)) {
 		struct job job = job_of_user((uid_t)number);
 		owe(run, OWED_USER, &job);
+	} else if (take_number(name, "search.", JOB_UID_LIMIT, &number)) {
+		struct job job = job_of_user((uid_t)number);
+		owe(run, OWED_SEARCH, &job);
 	} else if (strcmp(name, owed_kind_name(OWED_IDLE)) == 0) {
 		owe(run, OWED_IDLE, &(struct job){ 0 });
 	} else {

@@ -112,7 +112,7 @@ int files_sweep(const struct run *run, struct sweep *sweep, const struct file_ru
 	struct queue queue = { 0 };
 	auto_strings struct strings held = { 0 };
 
-	int first_error = job_files_list_held(run, &held);
+	int first_error = job_files_list_held(run, rule->uids->uid, &held);
 	if (first_error < 0)
 		return first_error;
 	for (size_t index = 0; index < run->config->sweep_count; index++) {

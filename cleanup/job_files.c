@@ -185,7 +185,19 @@ static bool holds(const struct run *run, const struct owed *owed, const struct s
 	       job_kept_until_s(&owed->job) > time(NULL);
 }
 
-int job_files_list_held(const struct run *run, struct strings *paths)
+static bool scratch_may_be_swept(const struct config *config)
+{
+	for (size_t slot = 0; slot < SCRATCH_MAX; slot++) {
+		const struct config_scratch *scratch = config_scratch_at(config, slot);
+
+		for (size_t i = 0; scratch && i < config->sweep_count; i++)
+			if (config_path_within(scratch->path, config->sweeps[i].head.title))
+				return true;
+	}
+	return false;
+}
+
+int job_files_list_held(const struct run *run, uid_t uid, struct strings *paths)
 {
 	auto_strings struct strings names = { 0 };
 	struct owed owed;
@@ -194,7 +206,10 @@ int job_files_list_held(const struct run *run, struct strings *paths)
 	    !actions_exist(run->config, CONFIG_SCOPE_CLEANUP))
 		return 0;
 
-	int rc = owed_list(&names) == -ENOMEM ? -ENOMEM : 0;
+	/* In a swept folder, another user's scratch may hold files of UID's. */
+	int listed = scratch_may_be_swept(run->config) ? owed_list(&names)
+						       : owed_list_unmarked(uid, &names);
+	int rc = listed == -ENOMEM ? -ENOMEM : 0;
 	for (size_t i = 0; rc == 0 && i < names.count; i++) {
 		if (owed_read(names.items[i], &owed) < 0)
 			continue;
@@ -305,8 +320,8 @@ int job_files_remove_of_user(const struct run *run, struct sweep *sweep, const s
 	auto_strings struct strings names = { 0 };
 	auto_strings struct strings held = { 0 };
 
-	int first_error =
-		scratch_list_remembered(owner->uid, &names) ?: job_files_list_held(run, &held);
+	int first_error = scratch_list_remembered(owner->uid, &names)
+				  ?: job_files_list_held(run, owner->uid, &held);
 	if (first_error < 0)
 		return first_error;
 	for (size_t i = 0; i < names.count; i++) {

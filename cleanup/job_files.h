@@ -21,9 +21,10 @@ bool job_files_make_scratch(struct run *run, const struct job *job, enum config_
 
 /*
  * Add to PATHS the scratch folders that must stay although their jobs are over: those that were
- * asked to be kept, and those that an action has yet to see. Returns 0 or -ENOMEM.
+ * asked to be kept, and those that an action has yet to see. Those that a cleanup of UID's
+ * things cannot meet may be left out. Returns 0 or -ENOMEM.
  */
-int job_files_list_held(const struct run *run, struct strings *paths);
+int job_files_list_held(const struct run *run, uid_t uid, struct strings *paths);
 
 /* Whether UID has folders that are to go after their last job, or that cannot be told. */
 bool job_files_user_has_any(uid_t uid);

@@ -40,35 +40,68 @@ static struct job_status *find_or_add(struct job_list *jobs, uint32_t id, const 
 	return status;
 }
 
-static int add_record(struct job_list *jobs, const struct job *job)
+static int add_past_record(struct job_list *jobs, const struct job *job)
 {
 	struct job_status *status = find_or_add(jobs, job->id, job->sluid);
 	if (!status)
 		return -ENOMEM;
 
 	/* Of several runs, the live one gives the owner. */
-	if (job->state == JOB_LIVE || !status->recorded) {
+	if (!status->recorded) {
 		status->uid = job->uid;
 		(void)text_copy(status->sluid, sizeof(status->sluid), job->sluid);
 	}
-	status->recorded |= job->state == JOB_LIVE;
 	status->ending |= job->state == JOB_ENDING;
-	if (job->state != JOB_LIVE)
-		status->ended_ms = MAX(status->ended_ms, job->ended_ms);
+	status->ended_ms = MAX(status->ended_ms, job->ended_ms);
 	return 0;
 }
 
-static int add_records(const struct run *run, struct job_list *jobs)
+/* The name of a live record says all that is needed of it, but for the SLUID. */
+static int add_live_record(struct job_list *jobs, const struct ledger_name *name)
 {
-	auto_ledger struct ledger ledger = { 0 };
-	struct job job;
-	int rc = ledger_list(&ledger, LEDGER_ANY_JOB);
+	struct job_status *status = find_or_add(jobs, name->id, "");
+	if (!status)
+		return -ENOMEM;
 
-	for (size_t i = 0; rc == 0 && i < ledger.count; i++)
-		if (ledger_read(&ledger.names[i], &job) &&
-		    !(job.state == JOB_LIVE && run_knows_over(run, job.id, job.generation)))
-			rc = add_record(jobs, &job);
+	status->uid = name->uid;
+	status->recorded = true;
+	return 0;
+}
+
+static int add_records(const struct run *run, const struct ledger *ledger, struct job_list *jobs)
+{
+	struct job job;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < ledger->count; i++) {
+		const struct ledger_name *name = &ledger->names[i];
+
+		if (name->state != JOB_LIVE && ledger_read(name, &job))
+			rc = add_past_record(jobs, &job);
+		else if (name->state == JOB_LIVE &&
+			 !run_knows_over(run, name->id, name->generation))
+			rc = add_live_record(jobs, name);
+	}
 	return rc;
+}
+
+static void add_live_sluids(const struct run *run, const struct ledger *ledger,
+			    struct job_list *jobs)
+{
+	for (size_t i = 0; i < ledger->count; i++) {
+		const struct ledger_name *name = &ledger->names[i];
+
+		if (name->state == JOB_LIVE && !run_knows_over(run, name->id, name->generation))
+			ledger_read_sluid(name, job_list_find(jobs, name->id, "")->sluid);
+	}
+}
+
+static bool any_has_sluid(const struct cgroup_jobs *cgroups)
+{
+	for (size_t i = 0; i < cgroups->count; i++)
+		if (cgroups->items[i].name.sluid[0])
+			return true;
+	return false;
 }
 
 /* A job with a live record is live whatever else is found, so that is rarely looked for. */
@@ -80,7 +113,8 @@ static bool wants_signs_of(const struct job_list *jobs, enum job_search search, 
 	return !status || !status->recorded || search == SEARCH_THOROUGH;
 }
 
-static int add_cgroups(const struct run *run, enum job_search search, struct job_list *jobs)
+static int add_cgroups(const struct run *run, enum job_search search, const struct ledger *ledger,
+		       struct job_list *jobs)
 {
 	auto_cgroup_jobs struct cgroup_jobs cgroups = { 0 };
 	int rc = cgroup_jobs_list(&cgroups);
@@ -90,6 +124,8 @@ static int add_cgroups(const struct run *run, enum job_search search, struct job
 	else if (cgroups.layout == CGROUP_LAYOUT_UNKNOWN)
 		(void)text_printed(jobs->unsearched, "unknown cgroup layout at %s",
 				   ESCAPED(cgroups.unknown));
+	if (search != SEARCH_LOCAL || jobs->unsearched[0] || any_has_sluid(&cgroups))
+		add_live_sluids(run, ledger, jobs);
 
 	for (size_t i = 0; i < cgroups.count; i++) {
 		const struct cgroup_name *name = &cgroups.items[i].name;
@@ -233,6 +269,7 @@ static int add_answer(struct job_list *jobs, const struct controller_jobs *answe
 int presence_list_jobs(const struct run *run, enum job_search search, struct job_list *jobs)
 {
 	auto_controller_jobs struct controller_jobs answer = { 0 };
+	auto_ledger struct ledger ledger = { 0 };
 	int64_t asked_ms = proc_uptime_ms();
 
 	job_list_free(jobs);
@@ -244,10 +281,10 @@ int presence_list_jobs(const struct run *run, enum job_search search, struct job
 	}
 
 	/* The ledger comes first, since a job has its record before it has a process. */
-	rc = add_records(run, jobs);
+	rc = ledger_list(&ledger, LEDGER_ANY_JOB) ?: add_records(run, &ledger, jobs);
 	if (rc == 0) {
 		add_stepds(run, search, jobs);
-		rc = add_cgroups(run, search, jobs);
+		rc = add_cgroups(run, search, &ledger, jobs);
 	}
 	if (rc == 0 && search == SEARCH_CONTROLLER)
 		rc = add_answer(jobs, &answer);

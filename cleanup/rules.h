@@ -230,6 +230,7 @@ struct file_rule {
 	char *const *kept_scratch; /* the same for scratch folders, which stay by age too */
 	bool processes_are_gone;   /* those of the user have just been killed */
 	bool others_have_jobs;	   /* on this node, now */
+	bool in_a_hurry;	   /* other owners' large folders are left for later */
 	int64_t now_s;		   /* by age */
 	int64_t max_age_s;
 };

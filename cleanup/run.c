@@ -16,7 +16,7 @@ int run_open(struct run *run, struct settings *settings, enum run_caller caller,
 	static const char *const programs[] = {
 		[RUN_PROLOG] = "prolog", [RUN_EPILOG] = "epilog", [RUN_RETRY] = "owed",
 		[RUN_AGE] = "age",	 [RUN_REAPER] = "reaper", [RUN_CHECK] = "check",
-		[RUN_CLEAN] = "clean",	 [RUN_STATUS] = "status",
+		[RUN_CLEAN] = "clean",	 [RUN_STATUS] = "status", [RUN_SEARCH] = "owed",
 	};
 
 	run->caller = caller;

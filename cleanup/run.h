@@ -10,6 +10,7 @@ enum run_caller {
 	RUN_PROLOG,
 	RUN_EPILOG,
 	RUN_RETRY,
+	RUN_SEARCH, /* of an OWED_SEARCH, in the background */
 	RUN_AGE,
 	RUN_REAPER,
 	RUN_CHECK,
@@ -37,6 +38,7 @@ struct run {
 	bool prolog_missed;	   /* a job has had no record, so others may have none either */
 	const struct job *over;	   /* a job that is over, whatever the ledger says; or NULL */
 	const struct job *cleaned; /* the job whose scope it has just finished, or NULL */
+	bool work_failed;	   /* in a way that trying again soon is unlikely to mend */
 	bool faulted;		   /* it met a reason to drain */
 	bool new_fault;		   /* one that was not known before */
 };

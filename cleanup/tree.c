@@ -22,14 +22,15 @@
 
 enum {
 	/*
-	 * A folder this deep gives up its descriptor while the walk is further down, and gets it
-	 * back through "..". So it must be read to its end first, and all below it is one thread's
-	 * work.
+	 * A folder this deep may give up its descriptor while the walk is further down. So it must
+	 * be read to its end first, and all below it is one thread's work.
 	 */
 	DEEP = 32,
+	OPEN_STRIDE = 8, /* see stays_open() */
 	MAX_THREADS = 8,
 	BATCH_BYTES = 32768,
 	BYTES_PER_THREAD = 8192, /* of entries read, before one more thread is worth starting */
+	OTHERS_BYTES = 16384,	 /* of entries in other owners' folders: some 500 */
 	BLOCK_BYTES = 512,
 };
 
@@ -37,13 +38,15 @@ struct walk {
 	struct sweep *sweep;
 	const struct file_rule *rule;
 	const char *root_path;
+	_Atomic size_t others_bytes; /* read in other owners' folders */
 	_Atomic int first_error;
 };
 
 /* A folder that is being swept, or waits to be. */
 struct dir_node {
 	struct dir_node *parent; /* NULL for the root */
-	struct dir_node *next;	 /* in a list of those that wait */
+	struct dir_node *next;	 /* in a list of those that wait to be entered, or opened again */
+	struct dir_node *open_above; /* the nearest folder above it that has its descriptor */
 	uint64_t identity;
 	int fd; /* -1 until it is entered */
 	unsigned depth;
@@ -55,6 +58,23 @@ struct dir_node {
 	bool is_open; /* it and each folder above it let in their group or others */
 	char name[];
 };
+
+static void push(struct dir_node **list, struct dir_node *node)
+{
+	if (node) {
+		node->next = *list;
+		*list = node;
+	}
+}
+
+static struct dir_node *pop(struct dir_node **list)
+{
+	struct dir_node *node = *list;
+
+	if (node)
+		*list = node->next;
+	return node;
+}
 
 /* What the walk does to one file or folder. */
 
@@ -277,6 +297,32 @@ static int open_folder(struct walk *walk, struct dir_node *node)
 	return fd;
 }
 
+/*
+ * Of the deep folders above the one at hand, the nearest 8 stay open, then 8 of every 8th, 8 of
+ * every 64th, and so on. So a folder is opened again only a few times, however deep the tree is.
+ */
+static bool stays_open(unsigned depth, unsigned distance)
+{
+	for (; depth % OPEN_STRIDE == 0; depth /= OPEN_STRIDE)
+		distance /= OPEN_STRIDE;
+	return distance < OPEN_STRIDE;
+}
+
+/* Give NODE its descriptor, and close those that are now too far above it. */
+static void hold_open(struct dir_node *node, int fd)
+{
+	node->fd = fd;
+	node->open_above = node->parent;
+	for (struct dir_node *below = node, *above; (above = below->open_above)->depth >= DEEP;) {
+		if (stays_open(above->depth, node->depth - above->depth)) {
+			below = above;
+		} else {
+			close_fdp(&above->fd);
+			below->open_above = above->open_above;
+		}
+	}
+}
+
 /* Open and judge NODE. Returns whether it is to be read; if not, it has been dealt with. */
 static bool enter_folder(struct walk *walk, struct dir_node *node)
 {
@@ -296,26 +342,37 @@ static bool enter_folder(struct walk *walk, struct dir_node *node)
 	node->entered = true;
 	if (!rules_enter_folder(node->verdict))
 		return false;
-	node->fd = take_fd(&fd);
-	if (parent->depth >= DEEP)
-		close_fdp(&parent->fd);
+	hold_open(node, take_fd(&fd));
 	return true;
 }
 
+static int open_again(struct dir_node *node)
+{
+	struct statx stat;
+	auto_close int fd = mount_open_within(node->parent->fd, node->name);
+	int rc = fd < 0 ? fd : inspect(fd, "", &stat);
+
+	if (rc == -ENOENT || (rc == 0 && identity_of(&stat) != node->identity))
+		return -ESTALE;
+	if (rc == 0)
+		hold_open(node, take_fd(&fd));
+	return rc;
+}
+
 /*
- * If NODE was moved, ".." leads somewhere else, perhaps out of the tree. Then the deep folders
- * above it stay without a descriptor, and what is left in them waits for another sweep.
+ * Go down again from the nearest open folder. Not up through "..", for which Linux climbs to the
+ * top of a bind mount each time. If a folder on the way was moved, it and those below it stay
+ * without a descriptor, and what is left in them waits for another sweep.
  */
 static int regain_parent(const struct dir_node *node)
 {
-	struct statx stat;
-	auto_close int fd = mount_open_within(node->fd, "..");
-	int rc = fd < 0 ? fd : inspect(fd, "", &stat);
+	struct dir_node *closed = NULL;
+	int rc = 0;
 
-	if (rc == -ENOENT || (rc == 0 && identity_of(&stat) != node->parent->identity))
-		return -ESTALE;
-	if (rc == 0)
-		node->parent->fd = take_fd(&fd);
+	for (struct dir_node *above = node->parent; above->fd < 0; above = above->parent)
+		push(&closed, above);
+	while (rc == 0 && closed)
+		rc = open_again(pop(&closed));
 	return rc;
 }
 
@@ -389,7 +446,7 @@ struct batch {
 	alignas(struct dirent64) char entries[BATCH_BYTES];
 };
 
-static void read_batch(struct thread_pool *pool, struct dir_node *node, struct batch *batch)
+static void read_entries(struct walk *walk, struct dir_node *node, struct batch *batch)
 {
 	long got = 1;
 
@@ -397,10 +454,35 @@ static void read_batch(struct thread_pool *pool, struct dir_node *node, struct b
 		got = syscall(SYS_getdents64, node->fd, batch->entries + batch->length,
 			      BATCH_BYTES - batch->length);
 		if (got < 0)
-			fail_folder(&pool->walk, node, -errno);
+			fail_folder(walk, node, -errno);
 		batch->length += (size_t)MAX(got, 0);
 	}
 	batch->is_last = got <= 0;
+	if (node->verdict == SWEEP_OTHER_OWNER)
+		walk->others_bytes += batch->length;
+}
+
+/* Whether so much has been read of other owners' folders that the rest of them must wait. */
+static bool must_postpone(struct walk *walk, const struct dir_node *node)
+{
+	if (!walk->rule->in_a_hurry || node->verdict != SWEEP_OTHER_OWNER ||
+	    walk->others_bytes <= OTHERS_BYTES)
+		return false;
+	walk->sweep->tally->postponed = true;
+	return true;
+}
+
+static void read_batch(struct thread_pool *pool, struct dir_node *node, struct batch *batch)
+{
+	bool postponed = must_postpone(&pool->walk, node);
+
+	if (!postponed)
+		read_entries(&pool->walk, node, batch);
+	/* Entries that were read past the limit are dropped. */
+	if (postponed || must_postpone(&pool->walk, node)) {
+		batch->length = 0;
+		batch->is_last = true;
+	}
 	pool->bytes_read += batch->length;
 }
 
@@ -419,23 +501,6 @@ static const struct dirent64 *next_entry(const struct batch *batch, size_t *offs
 static bool may_be_folder(const struct dirent64 *entry)
 {
 	return entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-}
-
-static void push(struct dir_node **list, struct dir_node *node)
-{
-	if (node) {
-		node->next = *list;
-		*list = node;
-	}
-}
-
-static struct dir_node *pop(struct dir_node **list)
-{
-	struct dir_node *node = *list;
-
-	if (node)
-		*list = node->next;
-	return node;
 }
 
 static void list_folders(struct walk *walk, struct dir_node *node, const struct batch *batch,

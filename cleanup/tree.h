@@ -2,10 +2,11 @@
  * Remove entries from a file tree, on several threads once there is enough to do.
  *
  * The walk follows no symbolic link, crosses no mount, and survives a tree that changes under it.
- * It holds at most about 300 descriptors. Its memory does not grow with the number of files, only
+ * It holds at most about 600 descriptors. Its memory does not grow with the number of files, only
  * with the folders that lie deeper than 32 levels, by some 100 bytes each.
  *
- * What stays by the rule is no error, and nor is a mount.
+ * What stays by the rule is no error, and nor is a mount. If the rule is in a hurry, only some 500
+ * entries of other owners' folders are looked at, and the tally says whether there were more.
  */
 #pragma once
 

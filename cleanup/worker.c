@@ -28,7 +28,7 @@ enum {
 	LOW_IO_PRIORITY = 2 << 13 | 7,
 };
 
-/* Each folder that is being swept may hold some 300 descriptors. */
+/* Each folder that is being swept may hold some 600 descriptors. */
 static void raise_descriptor_limit(void)
 {
 	struct rlimit limit;
@@ -143,6 +143,14 @@ void worker_forget_survivor(const char *key)
 bool work_was_stopped(enum work_result result)
 {
 	return result >= WORK_OUT_OF_TIME;
+}
+
+bool worker_would_fail_again(const struct worker *worker)
+{
+	if (worker->result == WORK_FAILED)
+		return worker->error != SWEEP_LOCKED_ERROR &&
+		       !sweep_met_tree_in_use(worker->sweep.tally);
+	return worker->result == WORK_OUT_OF_TIME || worker->result == WORK_CRASHED;
 }
 
 static char *describe_survivors(const struct sweep_tally *tally, const struct job *job,

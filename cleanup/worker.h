@@ -57,6 +57,9 @@ void worker_forget_survivor(const char *key);
 
 bool work_was_stopped(enum work_result result);
 
+/* Whether it failed, and not just for a process, a lock or a mount that may change at any time. */
+bool worker_would_fail_again(const struct worker *worker);
+
 /* Say why the worker could not do WHAT, as in "remove old files", for JOB or NULL. Returns WHY. */
 char *worker_explain(const struct worker *worker, const char *what, const struct job *job,
 		     char why[static TEXT_MAX]);

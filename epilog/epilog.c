@@ -16,11 +16,12 @@
  *
  * A user is absent if they have no live job, and no HTCondor job, protected cgroup or kept login.
  * The proof is found under a lock that their next Prolog waits for. It is looked at again about
- *every 20 ms, and the work is stopped if they have come back.
+ * every 20 ms, and the work is stopped if they have come back.
  *
  * Slurm's starting the Epilog is the proof that a job is over. The same steps are also run by:
  *
  *	epilog/retry.c	for owed cleanups, in later Epilogs and checks, once a job is not live
+ *			and in the background, for a user's files in others' large folders
  *	admin/clean.c	for `tidynode clean`, which refuses a job that may be live
  *	prolog/prolog.c	the job scope of an earlier run, when a requeued job comes back
  *	epilog/age.c	the age scope, in the background, once in each age_interval
@@ -289,10 +290,16 @@ static bool others_have_jobs(const struct cleanup *cleanup)
 				    (struct subject){ .kind = SUBJECT_ANYONE }, why) != ABSENT;
 }
 
-/* In the folders that the configuration sweeps: /tmp, /var/tmp and /dev/shm by default. */
+/*
+ * In the folders that the configuration sweeps: /tmp, /var/tmp and /dev/shm by default. The node
+ * does not wait for a search of other users' large folders. That is owed, and done by a RUN_SEARCH,
+ * which is the user scope with this step alone.
+ */
 static int remove_user_files(const struct cleanup *cleanup, struct sweep *sweep)
 {
+	enum run_caller caller = cleanup->run->caller;
 	struct file_rule rule = { FILES_BY_OWNER, .uids = &cleanup->account.uids,
+				  .in_a_hurry = caller != RUN_SEARCH && caller != RUN_CLEAN,
 				  .processes_are_gone = cleanup->run->config->processes.enabled &&
 							!cleanup->why[0],
 				  .others_have_jobs = others_have_jobs(cleanup) };
@@ -441,6 +448,7 @@ static enum work_result run_worker(struct cleanup *cleanup, const struct step *s
 		return WORK_DONE;
 	}
 	leave_undone(cleanup, why);
+	run->work_failed |= worker_would_fail_again(&worker);
 	if (drains_for_error(step) && result == WORK_FAILED)
 		run_set_fault(run, key, TEXT("job %" PRIu32 ": %s", cleanup->job->id, why));
 	if (drains_for_survivor(step) && result == WORK_SURVIVORS) {
@@ -486,11 +494,17 @@ static enum work_result run_step(struct cleanup *cleanup, const struct step *ste
 	return result;
 }
 
+static bool is_part_of(const struct step *step, const struct run *run, enum event_scope scope)
+{
+	return run->caller == RUN_SEARCH ? step->work == remove_user_files : step->scope == scope;
+}
+
 /* A step that fails does not hold up the next. One that is stopped does: the user may be back. */
 static void run_steps_while_absent(struct cleanup *cleanup, enum event_scope scope)
 {
 	for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++)
-		if (step->scope == scope && work_was_stopped(run_step(cleanup, step)))
+		if (is_part_of(step, cleanup->run, scope) &&
+		    work_was_stopped(run_step(cleanup, step)))
 			return;
 }
 
@@ -519,7 +533,8 @@ void epilog_job_scope(struct run *run, struct job *job, char why[static TEXT_MAX
 static int end_scope(const struct cleanup *cleanup, enum event_scope scope,
 		     enum event_result result, const char *why)
 {
-	struct owed owed = { scope == SCOPE_USER ? OWED_USER : OWED_IDLE, .job = *cleanup->job };
+	enum owed_kind of_user = cleanup->run->caller == RUN_SEARCH ? OWED_SEARCH : OWED_USER;
+	struct owed owed = { scope == SCOPE_USER ? of_user : OWED_IDLE, .job = *cleanup->job };
 
 	event_set_scope(&cleanup->run->event, scope, result, why);
 	if (result == RESULT_OWED)
@@ -541,6 +556,19 @@ static int put_off_scope(const struct cleanup *cleanup, enum event_scope scope,
 	/* A hook finds that job without taking the lock, so it must leave what is stored alone. */
 	event_set_scope(&cleanup->run->event, scope, RESULT_SKIPPED, why);
 	return 0;
+}
+
+/* `tidynode clean` searches everywhere itself. */
+static void update_owed_search(struct cleanup *cleanup)
+{
+	struct run *run = cleanup->run;
+	const char *why = "other users' large folders are yet to be searched";
+	struct owed search = { OWED_SEARCH, .job = *cleanup->job };
+
+	if (run->caller == RUN_CLEAN && !cleanup->why[0])
+		run_drop_owed(run, &search);
+	else if (run->event.findings->tally.postponed && run_store_owed(run, &search, why) < 0)
+		leave_undone(cleanup, why);
 }
 
 int epilog_user_scope(struct run *run, const struct job *job)
@@ -571,6 +599,7 @@ int epilog_user_scope(struct run *run, const struct job *job)
 			return end_scope(&cleanup, SCOPE_USER, RESULT_OWED, absence.why);
 
 		run_steps_while_absent(&cleanup, SCOPE_USER);
+		update_owed_search(&cleanup);
 	}
 
 	if (cleanup.why[0])

@@ -8,7 +8,9 @@
 #include "cleanup/actions.h"
 #include "cleanup/job_files.h"
 #include "cleanup/private.h"
+#include "cleanup/worker.h"
 #include "epilog/age.h"
+#include "epilog/backoff.h"
 #include "epilog/epilog.h"
 #include "epilog/reaper.h"
 #include "epilog/records.h"
@@ -17,10 +19,13 @@
 #include "state/variables.h"
 #include "sys/scope.h"
 
+#define LOCK_SEARCH(uid) TEXT("search.%u", (uid))
+
 enum {
 	/* The node waits for an Epilog, and an owed cleanup may be stuck on a dead mount. */
 	EPILOG_SHARE_MS = 5000,
-	REAPER_WAIT_MS = 2000
+	REAPER_WAIT_MS = 2000,
+	SEARCH_LIMIT_MS = 60 * 60 * 1000,
 };
 
 void retry_note_setup(struct run *run, const struct job *job, const char *why)
@@ -127,7 +132,10 @@ static bool is_for_now(const struct owed *owed, const struct job *own)
 	 * ours. */
 	if (job->id == own->id && job->generation == own->generation)
 		return false;
-	return owed->kind == OWED_JOB || (owed->kind == OWED_USER && job->uid != own->uid);
+	/* A search holds its user's lock for long. */
+	if (owed->kind == OWED_USER || owed->kind == OWED_SEARCH)
+		return job->uid != own->uid && !lock_is_held(LOCK_SEARCH(job->uid));
+	return owed->kind == OWED_JOB;
 }
 
 /* A cleanup that fails as it did before would fill the log with one line for each try. */
@@ -140,19 +148,22 @@ static bool is_worth_reporting(const struct run *run, bool done)
 	return run->new_fault || event_has_removed(&run->event) || (done && ran);
 }
 
+static void start_search(struct run *run, uid_t uid);
+
 /* Returns whether STORED got done. */
 static bool retry_one(struct run *parent, const struct owed *stored, struct deadline deadline)
 {
 	auto_run struct run run = { .prolog_missed = parent->prolog_missed,
 				    .event.job = &stored->job };
 	auto_strings struct strings variables = { 0 };
+	enum run_caller caller = stored->kind == OWED_SEARCH ? RUN_SEARCH : RUN_RETRY;
 	struct owed owed = *stored;
 
 	if (variables_load(OWED_NAME(stored), &variables) == 0)
 		run.variables = variables.items;
-	if (run_open(&run, parent->settings, RUN_RETRY, deadline) < 0)
+	if (run_open(&run, parent->settings, caller, deadline) < 0)
 		return false;
-	if (owed.kind == OWED_USER)
+	if (owed.kind == OWED_USER || owed.kind == OWED_SEARCH)
 		(void)epilog_user_scope(&run, &owed.job);
 	else if (owed.kind == OWED_IDLE)
 		(void)epilog_idle_scope(&run, &owed.job);
@@ -162,11 +173,38 @@ static bool retry_one(struct run *parent, const struct owed *stored, struct dead
 		retry_for_job(&run, &owed);
 
 	bool done = owed_reload(&owed) == -ENOENT;
+	if (!done && run.work_failed && !event_has_removed(&run.event))
+		backoff_note_failure(stored);
+	else
+		backoff_forget(stored);
+	if (run.event.findings->tally.postponed)
+		start_search(parent, stored->job.uid);
 	parent->faulted |= run.new_fault;
 	parent->new_fault |= run.new_fault;
 	if (is_worth_reporting(&run, done))
 		run_report(&run);
 	return done;
+}
+
+/* The user's Prolog waits for this process to stop the search, so its priority is not lowered. */
+static void start_search(struct run *run, uid_t uid)
+{
+	struct owed owed = { OWED_SEARCH, .job.uid = uid };
+
+	if (!run_may_destroy(run) || lock_is_held(LOCK_SEARCH(uid)))
+		return;
+
+	pid_t pid = worker_start_in_background("tidynode-search");
+	if (pid < 0)
+		event_add_problem(&run->event, "cannot start a search: %s", strerror(-pid));
+	if (pid != 0)
+		return;
+
+	worker_restore_priority();
+	auto_close int lock = lock_take(LOCK_SEARCH(uid), LOCK_EXCLUSIVE, deadline_in(0));
+	if (lock >= 0 && owed_reload(&owed) == 0)
+		(void)retry_one(run, &owed, deadline_in(SEARCH_LIMIT_MS));
+	_exit(0);
 }
 
 static unsigned int retry_due(struct run *run, const struct job *own, struct deadline deadline)
@@ -176,13 +214,21 @@ static unsigned int retry_due(struct run *run, const struct job *own, struct dea
 	struct owed owed;
 
 	if (run_may_destroy(run))
-		(void)owed_list_due(&names);
+		(void)owed_list_due(own ? OWED_WITHOUT_MARKED : OWED_WITH_KEPT, &names);
 	for (size_t i = 0; i < names.count; i++) {
 		/* One that is stuck on a dead mount must leave time for those after it. */
 		struct deadline share = deadline_in(deadline_left_ms(deadline) * 2L / 3);
 		if (deadline_passed(share))
 			break;
-		if (owed_read(names.items[i], &owed) == 0 && is_for_now(&owed, own))
+		if (owed_read(names.items[i], &owed) < 0)
+			continue;
+
+		owed_mark_kept(&owed);
+		if (!is_for_now(&owed, own) || backoff_holds(run, &owed))
+			continue;
+		if (owed.kind == OWED_SEARCH)
+			start_search(run, owed.job.uid);
+		else
 			done += retry_one(run, &owed, share);
 	}
 	records_drop_ended(run);
@@ -192,6 +238,9 @@ static unsigned int retry_due(struct run *run, const struct job *own, struct dea
 void retry_after_job(struct run *run, const struct job *job)
 {
 	struct deadline share = deadline_in(run->config->processes.grace_ms + EPILOG_SHARE_MS);
+
+	if (run->event.findings->tally.postponed)
+		start_search(run, job->uid);
 
 	/* One at a time, or each of many Epilogs would look at what all the others owe. */
 	auto_close int lock = lock_take("settle", LOCK_EXCLUSIVE, deadline_in(0));
@@ -216,6 +265,7 @@ unsigned int retry_everything(struct run *run)
 	unsigned int done = retry_due(run, NULL, run->deadline);
 
 	state_drop_drafts();
+	backoff_drop_stale();
 	age_start(run);
 	if (run_may_destroy(run)) {
 		reaper_retry(run);

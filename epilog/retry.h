@@ -8,7 +8,7 @@
 
 /*
  * In the Epilog of JOB, for a few seconds at most. Actions that failed and jobs that could not be
- * set up are left to the next check.
+ * set up are left to the next check. An OWED_SEARCH goes on in the background.
  */
 void retry_after_job(struct run *run, const struct job *job);
 

@@ -156,7 +156,7 @@ static int64_t count_owed(void)
 	struct owed owed;
 	int64_t count = 0;
 
-	(void)owed_list(&names);
+	(void)owed_list_unmarked(JOB_UID_UNKNOWN, &names);
 	for (size_t i = 0; i < names.count; i++)
 		count += owed_read(names.items[i], &owed) == 0 && owed.why[0] &&
 			 !owed_is_kept_scratch(&owed);

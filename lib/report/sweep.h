@@ -94,6 +94,7 @@ struct sweep_tally {
 	_Atomic uint64_t removed[SWEEP_KINDS];
 	_Atomic uint64_t bytes;
 	_Atomic uint64_t mounts_left;
+	_Atomic bool postponed; /* some folders of other owners were not searched */
 	_Atomic uint64_t failures;
 	_Atomic uint64_t survivor_count; /* the first SWEEP_MAX_SURVIVORS are described */
 	struct sweep_survivor survivors[SWEEP_MAX_SURVIVORS];

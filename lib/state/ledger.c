@@ -132,6 +132,15 @@ bool ledger_read(const struct ledger_name *name, struct job *job)
 	return rc != -ENOENT;
 }
 
+void ledger_read_sluid(const struct ledger_name *name, char sluid[static JOB_SLUID_MAX])
+{
+	char text[NAME_SIZE];
+	struct record record;
+
+	if (state_load(JOBS, file_name(text, name), KIND, VERSION, &record) >= 0)
+		(void)record_get_text(&record, "sluid", sluid, JOB_SLUID_MAX);
+}
+
 int ledger_find_live(uint32_t id, struct job *job)
 {
 	auto_ledger struct ledger ledger = { 0 };

@@ -35,6 +35,9 @@ void ledger_free(struct ledger *ledger);
  */
 bool ledger_read(const struct ledger_name *name, struct job *job);
 
+/* Only its SLUID, which is much cheaper. SLUID stays as it is if the record cannot be read. */
+void ledger_read_sluid(const struct ledger_name *name, char sluid[static JOB_SLUID_MAX]);
+
 /* The newest live record of job ID. Returns 0, -ENOENT if there is none, or -EBADMSG. */
 int ledger_find_live(uint32_t id, struct job *job);
 

@@ -1,8 +1,10 @@
 #include "state/owed.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "state/ledger.h"
@@ -13,6 +15,7 @@
 
 #define OWED STATE_LASTING "/owed"
 #define SPARE STATE_RUNTIME "/owed"
+#define KEPT STATE_RUNTIME "/kept" /* empty files called UNTIL.UID.NAME */
 #define KIND "tidynode-debt"
 enum {
 	VERSION = 1
@@ -20,7 +23,7 @@ enum {
 
 static const char *const kind_names[] = {
 	[OWED_JOB] = "job",	  [OWED_USER] = "user",	  [OWED_IDLE] = "idle",
-	[OWED_ACTION] = "action", [OWED_SETUP] = "setup",
+	[OWED_ACTION] = "action", [OWED_SETUP] = "setup", [OWED_SEARCH] = "search",
 };
 
 const char *owed_kind_name(enum owed_kind kind)
@@ -34,7 +37,7 @@ char *owed_name(char name[static OWED_NAME_MAX], const struct owed *owed)
 	if (owed->kind == OWED_JOB)
 		(void)text_append(name, OWED_NAME_MAX, ".%" PRIu32 ".%" PRId64, owed->job.id,
 				  owed->job.generation);
-	else if (owed->kind == OWED_USER)
+	else if (owed->kind == OWED_USER || owed->kind == OWED_SEARCH)
 		(void)text_append(name, OWED_NAME_MAX, ".%u", owed->job.uid);
 	else if (owed->kind == OWED_ACTION)
 		(void)text_append(name, OWED_NAME_MAX, ".%016" PRIx64, text_hash(owed->action));
@@ -47,6 +50,18 @@ bool owed_is_kept_scratch(const struct owed *owed)
 {
 	return owed->kind == OWED_JOB && owed->job.steps_left == STEP_SCRATCH &&
 	       owed->job.keep_until_s > time(NULL);
+}
+
+void owed_mark_kept(const struct owed *owed)
+{
+	if (!owed_is_kept_scratch(owed))
+		return;
+
+	auto_close int dir_fd = state_open(KEPT, STATE_CREATE);
+	const char *mark =
+		TEXT("%" PRId64 ".%u.%s", owed->job.keep_until_s, owed->job.uid, OWED_NAME(owed));
+	if (dir_fd >= 0)
+		(void)mknodat(dir_fd, mark, S_IFREG | 0600, 0);
 }
 
 int owed_put(const struct owed *owed)
@@ -68,6 +83,7 @@ int owed_put(const struct owed *owed)
 		(void)state_remove(SPARE, OWED_NAME(owed));
 	else
 		(void)state_store(SPARE, OWED_NAME(owed), &spare, FILE_CACHED);
+	owed_mark_kept(owed);
 	return rc;
 }
 
@@ -139,6 +155,49 @@ int owed_list(struct strings *names)
 	return rc;
 }
 
+/* The name of the record that MARK lets us pass over, or NULL. A mark goes when its time is over.
+ */
+static const char *name_marked_by(const char *mark, uid_t owner, int64_t now_s)
+{
+	char *rest;
+
+	if (strtoll(mark, &rest, 10) <= now_s || *rest != '.') {
+		(void)state_remove(KEPT, mark);
+		return NULL;
+	}
+	return strtoul(rest + 1, &rest, 10) != owner && *rest == '.' ? rest + 1 : NULL;
+}
+
+static int by_text(const void *one, const void *other)
+{
+	return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+int owed_list_unmarked(uid_t owner, struct strings *names)
+{
+	auto_strings struct strings marks = { 0 };
+	auto_strings struct strings marked = { 0 };
+	auto_strings struct strings all = { 0 };
+	int64_t now_s = time(NULL);
+
+	(void)state_list(KEPT, &marks);
+	for (size_t i = 0; i < marks.count; i++) {
+		const char *name = name_marked_by(marks.items[i], owner, now_s);
+		if (name)
+			(void)strings_add(&marked, name);
+	}
+	if (marked.count == 0)
+		return owed_list(names);
+
+	int rc = owed_list(&all);
+	qsort(marked.items, marked.count, sizeof(char *), by_text);
+	for (size_t i = 0; i < all.count; i++)
+		if (!bsearch(&all.items[i], marked.items, marked.count, sizeof(char *), by_text) &&
+		    strings_add(names, all.items[i]) < 0)
+			return -ENOMEM;
+	return rc;
+}
+
 /* The id in the NAME of an OWED_JOB, or else 0. */
 static uint32_t job_id_in(const char *name)
 {
@@ -166,12 +225,15 @@ static bool is_live(const struct ledger *ledger, uint32_t id)
 	return false;
 }
 
-int owed_list_due(struct strings *names)
+int owed_list_due(enum owed_kept kept, struct strings *names)
 {
 	auto_ledger struct ledger ledger = { 0 };
 	auto_strings struct strings all = { 0 };
-	int rc = ledger_list(&ledger, LEDGER_ANY_JOB) ?: owed_list(&all);
 
+	int rc = ledger_list(&ledger, LEDGER_ANY_JOB);
+	if (rc == 0)
+		rc = kept == OWED_WITH_KEPT ? owed_list(&all)
+					    : owed_list_unmarked(JOB_UID_UNKNOWN, &all);
 	for (size_t i = 0; rc == 0 && i < all.count; i++)
 		if (!is_live(&ledger, job_id_in(all.items[i])))
 			rc = strings_add(names, all.items[i]);

@@ -13,6 +13,7 @@ enum owed_kind {
 	OWED_IDLE,   /* the idle scope */
 	OWED_ACTION, /* a site action that failed, to be tried again */
 	OWED_SETUP,  /* the same for a job that could not be set up */
+	OWED_SEARCH, /* the owner's files in other users' large folders */
 };
 
 enum {
@@ -56,8 +57,22 @@ int owed_list(struct strings *names);
 /* Only the OWED_JOB of job ID, one for each run. */
 int owed_list_of_job(uint32_t id, struct strings *names);
 
+/*
+ * An array job can leave thousands of records of kept scratch. This leaves out those that were
+ * marked since the node booted and are still kept, unless they are of the user OWNER.
+ */
+int owed_list_unmarked(uid_t owner, struct strings *names);
+
+/* Mark OWED if it is kept scratch. owed_put() does so too. */
+void owed_mark_kept(const struct owed *owed);
+
+enum owed_kept {
+	OWED_WITH_KEPT,
+	OWED_WITHOUT_MARKED,
+};
+
 /* All but the OWED_JOB of the jobs that have a live record. */
-int owed_list_due(struct strings *names);
+int owed_list_due(enum owed_kept kept, struct strings *names);
 
 /* -ENOENT means that it has been done since it was listed. A damaged file is left where it is. */
 int owed_read(const char *name, struct owed *owed);

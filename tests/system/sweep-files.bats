@@ -184,19 +184,29 @@ count_threads() {
 	assert_tree /tmp/outside precious
 }
 
-@test "a deep folder that is moved away does not lead the walk out of the tree" {
-	local deep
-	deep=/tmp/swept$(printf '/d%.0s' {1..40})
-	by alice "mkdir -p $deep/{a,b,c} /tmp/outside/{a,b,c}; touch $deep/{a,b,c}/file
-		touch /tmp/outside/{a,b,c}/precious"
+@test "a deep folder that is replaced does not lead the walk into the new one" {
+	local moved deep
+	moved=/tmp/swept$(printf '/d%.0s' {1..35})
+	deep=$moved$(printf '/d%.0s' {1..20})
+	by alice "mkdir -p $deep /tmp/outside/d/d/d/d/d; touch $deep/file"
 	sweep_only /tmp/swept
-	run interrupt unlinkat 1 "$deep/a $deep/b $deep/c" \
-		"mv \$(find $deep -empty -type d) /tmp/outside/moved" tidynode clean --json --user alice
+	run interrupt unlinkat 1 "$deep" "mv $moved /tmp/moved; mv /tmp/outside $moved" \
+		tidynode clean --json --user alice
 	assert_output --partial 'Stale file handle'
-	assert_tree /tmp/outside a a/precious b b/precious c c/precious moved
+	assert exists n1 "$moved/d/d/d/d/d"
+	assert exists n1 /tmp/moved/d/d/d
 
 	clean alice
 	assert_tree /tmp/swept
+}
+
+# On a bind mount, Linux takes a step for each level to look up "..".
+@test "a deep tree goes without a look at .., and each folder is opened only a few times" {
+	by alice 'cd /tmp; litter chain 600'
+	UNDER='strace --follow-forks --seccomp-bpf --output /var/log/strace --trace openat2' clean alice
+	assert_total 'files=600 folders=600'
+	refute grep -qF '".."' "$LAB/n1/var/log/strace"
+	assert test "$(grep -c '"d"' "$LAB/n1/var/log/strace")" -le $((600 * 3))
 }
 
 @test "a user who races the sweep makes it remove nothing outside the tree" {
