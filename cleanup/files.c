@@ -49,8 +49,7 @@ static int prepare(const struct run *run, struct folder *folder, const struct st
 	/* After a dry run of the job scope, scratch is still there and must not be counted twice.
 	 */
 	for (size_t i = 0; rc == 0 && run->cleaned && !run_may_destroy(run) && i < SCRATCH_MAX; i++)
-		if (!scratch_is_users(&run->cleaned->scratch[i]))
-			rc = keep_scratch(folder, run->cleaned->scratch[i].path);
+		rc = keep_scratch(folder, run->cleaned->scratch[i].path);
 	if (rc == 0)
 		rc = strings_add(&folder->kept_scratch, NULL);
 
@@ -107,12 +106,15 @@ static void sweep_all(struct queue *queue)
 		(void)pthread_join(slow[--slow_count], NULL);
 }
 
-int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule)
+int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule,
+		const struct job *owner)
 {
 	struct queue queue = { 0 };
 	auto_strings struct strings held = { 0 };
 
 	int first_error = job_files_list_held(run, rule->uids->uid, &held);
+	if (first_error == 0 && owner)
+		first_error = job_files_list_lasting(run, owner, &held);
 	if (first_error < 0)
 		return first_error;
 	for (size_t index = 0; index < run->config->sweep_count; index++) {

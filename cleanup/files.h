@@ -6,6 +6,8 @@
 
 /*
  * Apply RULE to each folder, with that folder's own keep, directories and max_age. One that never
- * answers holds up no other. Returns 0 or the first -errno.
+ * answers holds up no other. Unless OWNER is NULL, its user's folders with `remove = no` stay.
+ * Returns 0 or the first -errno.
  */
-int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule);
+int files_sweep(const struct run *run, struct sweep *sweep, const struct file_rule *rule,
+		const struct job *owner);

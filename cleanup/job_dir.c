@@ -302,6 +302,15 @@ static int open_parent(struct parent_walk *walk, const struct job_dir *folder, e
 	return path.rc;
 }
 
+bool job_dir_is_provided(const struct job_dir *folder)
+{
+	auto_parent_walk struct parent_walk walk;
+	const struct safe_dir *parent = &walk.parent;
+
+	return open_parent(&walk, folder, SWEEP_DRY_RUN) == 0 && !is_half_made(parent, walk.name) &&
+	       (parent->root_only || is_made_for(parent, walk.name, folder->uid));
+}
+
 /* The result for a folder whose parent could not be opened. */
 static int unreached(struct sweep *sweep, const struct job_dir *folder, int error)
 {

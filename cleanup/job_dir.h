@@ -31,6 +31,12 @@ struct job_dir {
 int job_dir_make(const struct job_dir *folder);
 
 /*
+ * Whether FOLDER is the user's already, or the site has put something else there, such as a link to
+ * another disk. That is known where only root can write to its parent.
+ */
+bool job_dir_is_provided(const struct job_dir *folder);
+
+/*
  * Remove FOLDER now, whoever owns its contents, and detach the mounts in it. Returns 0 or the
  * first -errno. One that is missing, that cannot be reached safely, or that belongs to neither the
  * user nor root, is not the job's: nothing is done and the result is 0.

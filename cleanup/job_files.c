@@ -143,7 +143,8 @@ static int make_folder(const struct run *run, const struct job *job, const struc
 	int rc = check_place(run, scratch);
 	if (rc == 0 && scratch_is_users(scratch))
 		rc = scratch_remember(job->uid, scratch);
-	if (rc < 0)
+	if (rc < 0 || (scratch->life == SCRATCH_LASTING && !scratch->limit.bytes &&
+		       job_dir_is_provided(&dir)))
 		return rc;
 
 	auto_close int fd = job_dir_make(&dir);
@@ -175,11 +176,27 @@ bool job_files_make_scratch(struct run *run, const struct job *job, enum config_
 
 /* Which of them must stay for now. */
 
-static bool holds(const struct run *run, const struct owed *owed, const struct scratch *scratch)
+/*
+ * Whether OWED is for a job of the absent user UID whose cleanup has not begun, as after a reboot.
+ * Its record says the same while its Epilog is finishing, but then its folder is gone.
+ */
+static bool awaits_cleanup(const struct run *run, uid_t uid, const struct owed *owed,
+			   const struct scratch *scratch)
+{
+	return owed->kind == OWED_JOB && owed->job.uid == uid &&
+	       (owed->job.steps_left & STEP_BEFORE_CLEANUP) &&
+	       !(run->cleaned && run->cleaned->id == owed->job.id) &&
+	       actions_exist(run->config, CONFIG_SCOPE_CLEANUP) &&
+	       !storage_is_missing(scratch->path);
+}
+
+static bool holds(const struct run *run, uid_t uid, const struct owed *owed,
+		  const struct scratch *scratch)
 {
 	if (!scratch->path[0] || scratch_is_users(scratch))
 		return false;
-	if (actions_owed_before_cleanup(run->config, owed))
+	if (actions_owed_before_cleanup(run->config, owed) ||
+	    awaits_cleanup(run, uid, owed, scratch))
 		return true;
 	return owed->kind == OWED_JOB && scratch->life == SCRATCH_OF_JOB &&
 	       job_kept_until_s(&owed->job) > time(NULL);
@@ -214,8 +231,23 @@ int job_files_list_held(const struct run *run, uid_t uid, struct strings *paths)
 		if (owed_read(names.items[i], &owed) < 0)
 			continue;
 		for (size_t slot = 0; rc == 0 && slot < SCRATCH_MAX; slot++)
-			if (holds(run, &owed, &owed.job.scratch[slot]))
+			if (holds(run, uid, &owed, &owed.job.scratch[slot]))
 				rc = strings_add(paths, owed.job.scratch[slot].path);
+	}
+	return rc;
+}
+
+int job_files_list_lasting(const struct run *run, const struct job *owner, struct strings *paths)
+{
+	char path[PATH_MAX];
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < SCRATCH_MAX; i++) {
+		const struct config_scratch *config = config_scratch_at(run->config, i);
+
+		if (config && life_of(run, config) == SCRATCH_LASTING &&
+		    expand_path(run, config, owner, path) == 0)
+			rc = strings_add(paths, path);
 	}
 	return rc;
 }
@@ -273,26 +305,25 @@ int job_files_remove_scratch(const struct run *run, struct sweep *sweep, const s
 	return busy_if_in_use(sweep->tally, first_error);
 }
 
-bool job_files_user_has_any(uid_t uid)
+/* Report mode makes and records none, but must show what would go of one that is there already. */
+static bool has_unrecorded(const struct run *run, const struct job *owner)
+{
+	return !run_is_enforcing(run) && job_has_scratch(owner, SCRATCH_OF_USER);
+}
+
+bool job_files_user_has_any(const struct run *run, const struct job *owner)
 {
 	auto_strings struct strings names = { 0 };
 
-	return scratch_list_remembered(uid, &names) < 0 || names.count > 0;
+	return has_unrecorded(run, owner) || scratch_list_remembered(owner->uid, &names) < 0 ||
+	       names.count > 0;
 }
 
-/* Whether `remove = no` has been set for OWNER's folder PATH since it was made. */
-static bool is_to_stay(const struct run *run, const struct job *owner, const char *path)
+static bool has_any_of(const char *folder, const struct strings *paths)
 {
-	char configured[PATH_MAX];
-
-	for (size_t i = 0; i < SCRATCH_MAX; i++) {
-		const struct config_scratch *config = config_scratch_at(run->config, i);
-
-		if (config && life_of(run, config) == SCRATCH_LASTING &&
-		    expand_path(run, config, owner, configured) == 0 &&
-		    config_path_within(configured, path))
+	for (size_t i = 0; i < paths->count; i++)
+		if (config_path_within(paths->items[i], folder))
 			return true;
-	}
 	return false;
 }
 
@@ -300,16 +331,20 @@ static bool is_to_stay(const struct run *run, const struct job *owner, const cha
 static int remove_remembered(const struct run *run, struct sweep *sweep, const struct job *owner,
 			     const char *name, const struct strings *held)
 {
+	auto_strings struct strings lasting = { 0 };
 	struct scratch scratch;
 
-	int rc = scratch_read_remembered(name, &scratch);
-	/* In place of a damaged record, the user's next Prolog writes a new one. */
-	if (record_is_damaged(rc) || (rc == 0 && is_to_stay(run, owner, scratch.path)))
+	int rc = job_files_list_lasting(run, owner, &lasting)
+			 ?: scratch_read_remembered(name, &scratch);
+	/*
+	 * In place of a damaged record, the user's next Prolog writes a new one. And `remove = no`
+	 * may have been set since the folder was made.
+	 */
+	if (record_is_damaged(rc) || (rc == 0 && has_any_of(scratch.path, &lasting)))
 		return run_may_destroy(run) ? scratch_forget(name) : 0;
 
-	for (size_t i = 0; rc == 0 && i < held->count; i++)
-		if (config_path_within(held->items[i], scratch.path))
-			rc = -EBUSY;
+	if (rc == 0 && has_any_of(scratch.path, held))
+		rc = -EBUSY;
 	if (rc == 0)
 		rc = busy_if_in_use(sweep->tally, remove_folder(run, sweep, owner, &scratch));
 	return rc == 0 && run_may_destroy(run) ? scratch_forget(name) : rc;
@@ -324,6 +359,8 @@ int job_files_remove_of_user(const struct run *run, struct sweep *sweep, const s
 				  ?: job_files_list_held(run, owner->uid, &held);
 	if (first_error < 0)
 		return first_error;
+	if (names.count == 0 && has_unrecorded(run, owner))
+		return job_files_remove_scratch(run, sweep, owner, SCRATCH_OF_USER);
 	for (size_t i = 0; i < names.count; i++) {
 		int rc = remove_remembered(run, sweep, owner, names.items[i], &held);
 

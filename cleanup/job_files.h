@@ -26,8 +26,11 @@ bool job_files_make_scratch(struct run *run, const struct job *job, enum config_
  */
 int job_files_list_held(const struct run *run, uid_t uid, struct strings *paths);
 
-/* Whether UID has folders that are to go after their last job, or that cannot be told. */
-bool job_files_user_has_any(uid_t uid);
+/* Add to PATHS the folders with `remove = no` of OWNER's user. Returns 0 or -ENOMEM. */
+int job_files_list_lasting(const struct run *run, const struct job *owner, struct strings *paths);
+
+/* Whether OWNER's user has folders that are to go after their last job, or that cannot be told. */
+bool job_files_user_has_any(const struct run *run, const struct job *owner);
 
 /*
  * These are for a worker. Each moves the folders to the trash, or else removes them. They return 0,

@@ -44,7 +44,8 @@ static void find_owners(struct run *run, struct owners *owners)
 		worker.sweep.observer = note_owner;
 		worker.sweep.observer_data = owners;
 		worker_exit(files_sweep(run, &worker.sweep,
-					&(struct file_rule){ FILES_BY_AGE, .uids = &no_one }));
+					&(struct file_rule){ FILES_BY_AGE, .uids = &no_one },
+					NULL));
 	}
 	(void)worker_wait(&worker, NULL);
 }

@@ -197,8 +197,8 @@ static enum precondition user_may_have_processes(struct cleanup *cleanup)
 
 static enum precondition user_has_folders(struct cleanup *cleanup)
 {
-	return job_files_user_has_any(cleanup->job->uid) ? user_is_not_exempt(cleanup)
-							 : NOTHING_TO_DO;
+	return job_files_user_has_any(cleanup->run, cleanup->job) ? user_is_not_exempt(cleanup)
+								  : NOTHING_TO_DO;
 }
 
 static enum precondition ipc_is_enabled(struct cleanup *cleanup)
@@ -304,7 +304,7 @@ static int remove_user_files(const struct cleanup *cleanup, struct sweep *sweep)
 							!cleanup->why[0],
 				  .others_have_jobs = others_have_jobs(cleanup) };
 
-	return files_sweep(cleanup->run, sweep, &rule);
+	return files_sweep(cleanup->run, sweep, &rule, cleanup->job);
 }
 
 /* In those of the same folders that have a max_age. */
@@ -315,7 +315,7 @@ static int remove_old_files(const struct cleanup *cleanup, struct sweep *sweep)
 				  .others_have_jobs = others_have_jobs(cleanup),
 				  .now_s = time(NULL) };
 
-	return files_sweep(cleanup->run, sweep, &rule);
+	return files_sweep(cleanup->run, sweep, &rule, NULL);
 }
 
 static int drop_caches(const struct cleanup *cleanup, struct sweep *sweep)

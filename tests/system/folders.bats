@@ -130,6 +130,35 @@ nothing_is_owed() {
 	assert nothing_is_owed
 }
 
+@test "a folder with remove = no stays as its user or the site has it, also in a swept folder" {
+	configure_nodes "scratch 'own' { path = '/local/lasting/%u'  per = user  remove = no }" \
+		"scratch 'cache' { path = '/var/tmp/cache-%u'  per = user  remove = no }"
+	on n1 install -d -m 750 -o alice /local/lasting/alice
+	on n1 ln -s /elsewhere/bob /local/lasting/bob
+	prolog 9001
+	prolog 9002 bob
+	as alice n1 touch /var/tmp/cache-alice/layer /var/tmp/other
+
+	epilog 9001
+	epilog 9002 bob
+
+	assert_equal "$(on n1 sh -c 'cd /local/lasting && stat -c "%n %a" *' | xargs)" 'alice 750 bob 777'
+	assert_equal "$(on n1 find /var/tmp -type f)" /var/tmp/cache-alice/layer
+	on n1 rm -r /var/tmp/cache-{alice,bob}
+}
+
+@test "report mode shows that a user's folder that is there already would go" {
+	configure_nodes "scratch 'own' { path = '/local/old/%u'  per = user }" 'mode = report'
+	on n1 install -d -o alice /local/old/alice
+	as alice n1 touch /local/old/alice/thesis
+
+	prolog 9001
+	epilog 9001
+
+	assert_regex "$(hook_event n1 epilog 9001 .items)" /local/old/alice
+	assert exists n1 /local/old/alice/thesis
+}
+
 @test "report mode makes no folder, and a dry run and an exempt user's last job remove none" {
 	configure_nodes "$USERS_FOLDER" 'mode = report'
 	prolog 9001
@@ -299,6 +328,23 @@ nothing_is_owed() {
 	assert_equal "$(on n1 uniq /root/tries)" epilog_slurmd
 	refute exists n1 "/tmp/job_$job"
 	assert_equal "$(holder "$job" /var/tmp)" ''
+}
+
+@test "after a reboot it sees the folder of each job, although the first job's cleanup finds the user absent" {
+	configure_nodes "scratch 'own' { path = '/scratch/%u'  per = user }" \
+		"scratch 'in-tmp' { path = '/tmp/job_%j' }" \
+		"action 'copy' { before = cleanup  run = {'/bin/sh', '-c', 'cp \$TIDYNODE_SCRATCH/* \$TIDYNODE_SCRATCH_IN_TMP/* /root/copied; true'} }"
+	on n1 mkdir /root/copied
+	for job in 9001 9002; do
+		prolog "$job"
+		as alice n1 touch "/scratch/alice/job_$job.n1/a$job" "/tmp/job_$job/b$job"
+	done
+	on n1 sh -ec 'umount /run/tidynode/ipc/.tidynode-job-*; rm -r /run/tidynode'
+
+	wait_until nothing_is_owed
+
+	assert_equal "$(on n1 ls /root/copied | xargs)" 'a9001 a9002 b9001 b9002'
+	refute exists n1 /scratch/alice
 }
 
 @test "an action before cleanup passes over a job that began before there were folders" {
