@@ -27,7 +27,8 @@ static uint64_t numbers_of(const struct job_status *status)
 int gpu_claims_refresh(struct gpu_claims *claims)
 {
 	struct job_list *jobs = &claims->jobs;
-	uint64_t numbers = 0;
+	uint64_t known = 0;
+	bool any_unknown = false;
 
 	claims->left = 0;
 	int rc = presence_list_jobs(claims->run, SEARCH_THOROUGH, jobs);
@@ -36,12 +37,21 @@ int gpu_claims_refresh(struct gpu_claims *claims)
 	if (rc < 0)
 		return -EBUSY;
 
-	for (size_t i = 0; i < jobs->count; i++)
-		if (rules_job_is_live(&jobs->items[i]))
-			numbers |= numbers_of(&jobs->items[i]);
-	claims->taken = gpu_numbering_resolve(&claims->numbering, numbers);
-	claims->left =
-		gpu_numbering_resolve(&claims->numbering, claims->job->gpus) & ~claims->taken;
+	for (size_t i = 0; i < jobs->count; i++) {
+		const struct job_status *job = &jobs->items[i];
+		uint64_t numbers = rules_job_is_live(job) ? numbers_of(job) : 0;
+
+		if (numbers == JOB_GPUS_UNKNOWN)
+			any_unknown = true;
+		else
+			known |= numbers;
+	}
+	uint64_t own = gpu_numbering_resolve(&claims->numbering, claims->job->gpus);
+	uint64_t surely_taken = gpu_numbering_resolve(&claims->numbering, known);
+
+	claims->taken = any_unknown ? claims->numbering.managed : surely_taken;
+	claims->left = own & ~claims->taken;
+	claims->doubtful |= own & claims->taken & ~surely_taken;
 	return 0;
 }
 

@@ -15,8 +15,9 @@ struct gpu_claims {
 	struct gpu_numbering numbering;
 
 	struct job_list jobs;
-	uint64_t taken; /* the GPUs that live jobs have, or may have */
-	uint64_t left;	/* the job's GPUs that are not among those */
+	uint64_t taken;	   /* the GPUs that live jobs have, or may have */
+	uint64_t left;	   /* the job's GPUs that are not among those */
+	uint64_t doubtful; /* its GPUs that a live job only may have had, at any look */
 	enum condor_jobs condor;
 };
 

@@ -264,6 +264,12 @@ int gpus_clean_up(const struct run *run, struct sweep *sweep, const struct job *
 	struct gpu_cleanup cleanup = { sweep, section, section->settings, gpus, .claims = &claims };
 
 	int rc = gpus ? clean_up(&cleanup, waits) : -ENOMEM;
+	/* If that job turns out not to have them, its own cleanup will not see to them. */
+	if (rc == 0 && claims.doubtful) {
+		(void)text_copy(sweep->tally->cause, TEXT_MAX,
+				"a job whose GPUs are not known may have one of its GPUs");
+		rc = -EBUSY;
+	}
 	if (claims.jobs.error[0])
 		(void)text_printed(sweep->tally->cause, "cannot tell which jobs have GPUs: %s",
 				   claims.jobs.error);

@@ -122,6 +122,20 @@ hold_in_container() {
 	run_hook n1 epilog 9002 bob SLURM_JOB_GPUS=1
 	assert_equal "$(changed_gpus)" ''
 	run_hook n1 epilog 9003 carol SLURM_JOB_GPUS=0
+	run -0 check
+	assert_equal "$(changed_gpus)" '0 3'
+}
+
+@test "the cleanup of a GPU that a live job only may have is owed, and done after that job" {
+	use_gpus
+	run_hook n1 prolog 9001 alice SLURM_JOB_GPUS=0
+	run_hook n1 prolog 9002 bob TIDYNODE_REQUEUED=1
+	run_hook n1 epilog 9001 alice SLURM_JOB_GPUS=0
+	assert_equal "$(changed_gpus)" ''
+	assert in_service
+
+	run_hook n1 epilog 9002 bob
+	run -0 check
 	assert_equal "$(changed_gpus)" 3
 }
 
