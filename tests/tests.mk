@@ -33,10 +33,12 @@ bench: test-packages
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
 	@tests/bench/run $(TOPICS)
 
-soak: test-packages
+soak: matrix-packages
 	@$(MAKE) --no-print-directory --silent --jobs=$(shell nproc) stage
-	tests/soak/cluster 2000 $(SEED)
+	tests/soak/cluster --upgrade 2000 $(SEED)
 	tests/soak/gang 200 $(SEED)
+	tests/soak/requeue 96 $(SEED)
+	tests/soak/requeue --apps 4 $(SEED)
 	FAULT_STRIDE=1 bats tests/system/faults.bats
 
 # ON=debian13 or ON=forky plays it with that release's Slurm.

@@ -1,6 +1,7 @@
 /*
  * soak-job SEED: a job that makes a random mess, watches it for a random time and leaves it behind.
  * It adds a line to /shared/soak.started, and one to /shared/soak.lost if anything of its own goes.
+ * With a GPU of tests/system/lib/gpus.bash it holds that open, and nobody may reset it meanwhile.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -18,7 +19,7 @@
 
 enum {
 	MAX_PATHS = 32,
-	LOOK_INTERVAL_US = 20000,
+	LOOK_INTERVAL_US = 50000,
 	DOOMED_S = 5
 };
 
@@ -31,6 +32,8 @@ struct mess {
 	int semaphores;
 	int queue;
 	pid_t child;
+	FILE *gpu_changes; /* from this job's start on, or NULL */
+	long gpu;	   /* as NVML counts */
 };
 
 static int below(struct mess *mess, int limit)
@@ -83,6 +86,34 @@ static void make_files(struct mess *mess)
 		watch_path(mess, queue);
 }
 
+static void use_gpu(struct mess *mess)
+{
+	const char *minor = getenv("SLURM_JOB_GPUS");
+	FILE *changes = minor ? fopen("/run/nvml/changes", "a+e") : NULL;
+	if (!changes)
+		return;
+
+	(void)open(TEXT("/dev/nvidia%s", minor), O_RDONLY | O_CLOEXEC);
+	mess->gpu = strtol(minor, NULL, 10) ^ 2;
+	mess->gpu_changes = changes;
+	(void)fprintf(changes, "%ld job %s\n", mess->gpu, mess->job);
+	(void)fflush(changes);
+	tell("/shared/soak.gpus", mess, minor);
+}
+
+static bool gpu_was_changed(const struct mess *mess)
+{
+	char line[TEXT_MAX];
+
+	if (!mess->gpu_changes)
+		return false;
+	clearerr(mess->gpu_changes);
+	while (fgets(line, sizeof(line), mess->gpu_changes))
+		if (strtol(line, NULL, 10) == mess->gpu)
+			return true;
+	return false;
+}
+
 static void start_child(struct mess *mess)
 {
 	bool stubborn = below(mess, 4) == 0;
@@ -108,6 +139,8 @@ static const char *find_loss(const struct mess *mess)
 	if (shmctl(mess->segment, IPC_STAT, &segment) < 0 ||
 	    semctl(mess->semaphores, 0, GETVAL) < 0 || msgctl(mess->queue, IPC_STAT, &queue) < 0)
 		return "an IPC object";
+	if (gpu_was_changed(mess))
+		return "its GPU's settings";
 	if (waitpid(mess->child, NULL, WNOHANG) == 0)
 		return NULL;
 
@@ -131,6 +164,7 @@ int main(int argc, char **argv)
 	mess.segment = shmget(IPC_PRIVATE, 4096, 0600);
 	mess.semaphores = semget(IPC_PRIVATE, 1, 0600);
 	mess.queue = msgget(IPC_PRIVATE, 0600);
+	use_gpu(&mess);
 	start_child(&mess);
 
 	struct deadline end = deadline_in(below(&mess, below(&mess, 8) == 0 ? 5000 : 500));
