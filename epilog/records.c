@@ -119,8 +119,8 @@ bool records_end_job(struct run *run, struct job *job)
 		*job = newest;
 	else
 		end_unrecorded_job(run, job);
-	/* Slurm's word comes before the record's. */
-	if (run_is_hook(run))
+	/* Slurm's word comes first, but 26.05 names no GPUs after a restart of the controller. */
+	if (run_is_hook(run) && (gpus || job->gpus == JOB_GPUS_UNKNOWN))
 		job->gpus = gpus;
 	job->steps_left |= job->gpus ? STEP_GPUS : 0;
 	note_if_requeued(run, job, restarts);

@@ -139,6 +139,13 @@ hold_in_container() {
 	assert_equal "$(changed_gpus)" 3
 }
 
+@test "a job's GPU is cleaned up although its Epilog is not told of it" {
+	use_gpus
+	run_hook n1 prolog 9001 alice SLURM_JOB_GPUS=0
+	run_hook n1 epilog 9001 alice
+	assert_equal "$(changed_gpus)" 3
+}
+
 @test "a GPU that a new job gets in the middle of the cleanup is left alone" {
 	use_gpus 'timeout = 10min'
 	gpu_has 0/compute_mode=hang
