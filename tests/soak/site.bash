@@ -150,7 +150,7 @@ fill() {
 
 # full_disk NODE FOLDER
 full_disk() {
-	wait_until hooks_drain "$1" 'tidynode: .*No space left' fill "$@" ||
+	wait_until -t 150 hooks_drain "$1" 'tidynode: .*No space left' fill "$@" ||
 		broken 5 "$2 is full on $1, and its reason is: $(node_reason "$1")"
 	on "$1" rm "$2/.filler"
 	expect_return "$1"
@@ -166,7 +166,7 @@ full_var_lib() {
 
 failing_action() {
 	on "$1" touch /run/broken-action
-	wait_until hooks_drain "$1" 'tidynode: action undo after job [0-9]+ exited with 1' ||
+	wait_until -t 150 hooks_drain "$1" 'tidynode: action undo after job [0-9]+ exited with 1' ||
 		broken 5 "an action fails on $1, and its reason is: $(node_reason "$1")"
 	on "$1" rm /run/broken-action
 	expect_return "$1"
@@ -190,7 +190,7 @@ failing_check() {
 	break_check "$1" check 'tidynode: command fuse: '
 	on "$1" touch /run/known-broken
 	resume_node "$1"
-	wait_until refuses_jobs "$1" || broken 7 "$1 is broken, and is not drained again"
+	wait_until -t 150 refuses_jobs "$1" || broken 7 "$1 is broken, and is not drained again"
 	on "$1" rm /run/known-broken /run/broken-check
 	expect_return "$1"
 }
