@@ -120,7 +120,8 @@ static int restore_defaults(struct gpu_cleanup *cleanup)
 				cleanup->sweep->mode, cleanup->gpus, i,
 				settings_to_restore(cleanup->claims->run->config));
 	}
-	return rc;
+	/* The parent does not see what this child has learned. */
+	return rc == 0 && cleanup->claims->doubtful ? -EBUSY : rc;
 }
 
 /* The holder that matters most, as enum gpu_holder orders them. */
@@ -265,7 +266,7 @@ int gpus_clean_up(const struct run *run, struct sweep *sweep, const struct job *
 
 	int rc = gpus ? clean_up(&cleanup, waits) : -ENOMEM;
 	/* If that job turns out not to have them, its own cleanup will not see to them. */
-	if (rc == 0 && claims.doubtful) {
+	if (rc == -EBUSY || (rc == 0 && claims.doubtful)) {
 		(void)text_copy(sweep->tally->cause, TEXT_MAX,
 				"a job whose GPUs are not known may have one of its GPUs");
 		rc = -EBUSY;

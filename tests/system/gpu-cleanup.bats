@@ -135,8 +135,21 @@ hold_in_container() {
 	assert in_service
 
 	run_hook n1 epilog 9002 bob
-	run -0 check
 	assert_equal "$(changed_gpus)" 3
+}
+
+@test "a GPU's reset is owed if a job that may have it comes in the middle of the cleanup" {
+	use_gpus 'timeout = 10min'
+	gpu_has 0/compute_mode=hang
+	epilog=$(spawn root n1 hook epilog 9001 alice SLURMD_NODENAME=n1 SLURM_JOB_GPUS=0,1)
+	wait_until exists n1 /run/nvml/hanging
+	run_hook n1 prolog 9002 bob TIDYNODE_REQUEUED=1
+	on n1 rm /run/nvml/0/compute_mode
+	wait_until not is_alive n1 "$epilog"
+	assert_equal "$(changed_gpus)" 0
+
+	run_hook n1 epilog 9002 bob
+	assert_equal "$(changed_gpus)" '0 3'
 }
 
 @test "a job's GPU is cleaned up although its Epilog is not told of it" {
