@@ -189,7 +189,7 @@ hanging_check() {
 failing_check() {
 	break_check "$1" check 'tidynode: command fuse: '
 	on "$1" touch /run/known-broken
-	resume_node "$1"
+	wait_until resume_node "$1"
 	wait_until -t 150 refuses_jobs "$1" || broken 7 "$1 is broken, and is not drained again"
 	on "$1" rm /run/known-broken /run/broken-check
 	expect_return "$1"
@@ -206,7 +206,7 @@ administrator() {
 	on "$1" rm /run/broken-check
 	wait_until -t 30 is_left_to_administrator "$1" ||
 		broken 5 "the administrator's drain of $1 has become: $(node_state "$1"), $(node_reason "$1")"
-	resume_node "$1"
+	wait_until resume_node "$1"
 }
 
 is_left_to_administrator() {
