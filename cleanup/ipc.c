@@ -15,6 +15,8 @@
 #include "sys/scope.h"
 #include "sys/text.h"
 
+#define QUEUES "/dev/mqueue"
+
 enum {
 	MQUEUE_MAGIC = 0x19800202,
 };
@@ -202,16 +204,37 @@ static void run_in_thread(void *(*run)(void *), struct purge *purge)
 		fail_posix(purge, -error);
 }
 
+static bool queues_are_mounted(void)
+{
+	struct statfs fs;
+
+	return statfs(QUEUES, &fs) == 0 && fs.f_type == MQUEUE_MAGIC;
+}
+
+bool ipc_node_is_empty(void)
+{
+	struct object object;
+
+	/* The last index is 0 both for an empty table and for one with a single object. */
+	for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables); table++)
+		if (table->last_index() != 0 || table->read(0, &object) >= 0 || errno != EINVAL)
+			return false;
+	if (!queues_are_mounted())
+		return false;
+
+	auto_close int fd = open(QUEUES, O_PATH | O_CLOEXEC);
+	return folder_is_empty(fd);
+}
+
 int ipc_remove_of_user(struct sweep *sweep, const struct uid_set *uids)
 {
 	struct purge purge = { .sweep = sweep, .uids = uids };
-	struct statfs fs;
 	if (uid_set_has(uids, 0))
 		return -EINVAL;
 
 	purge_system_v(&purge);
-	if (statfs("/dev/mqueue", &fs) == 0 && fs.f_type == MQUEUE_MAGIC)
-		purge_posix(&purge, "/dev/mqueue");
+	if (queues_are_mounted())
+		purge_posix(&purge, QUEUES);
 	else
 		run_in_thread(purge_posix_unmounted, &purge);
 	return purge.first_error;

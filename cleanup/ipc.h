@@ -1,7 +1,10 @@
-/* Remove System V segments, semaphores and queues, and POSIX queues. Both return 0 or -errno. */
+/* Remove System V segments, semaphores and queues, and POSIX queues. Results are 0 or -errno. */
 #pragma once
 
 #include "cleanup/rules.h"
+
+/* Whether the node surely has no such object. That is much cheaper to ask than a worker is. */
+bool ipc_node_is_empty(void);
 
 /*
  * Remove the objects that UIDS own, or made and gave away. A segment that someone still has

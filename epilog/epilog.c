@@ -201,9 +201,11 @@ static enum precondition user_has_folders(struct cleanup *cleanup)
 								  : NOTHING_TO_DO;
 }
 
-static enum precondition ipc_is_enabled(struct cleanup *cleanup)
+static enum precondition user_may_have_ipc(struct cleanup *cleanup)
 {
-	return cleanup->run->config->ipc.enabled ? user_is_not_exempt(cleanup) : NOTHING_TO_DO;
+	if (!cleanup->run->config->ipc.enabled || ipc_node_is_empty())
+		return NOTHING_TO_DO;
+	return user_is_not_exempt(cleanup);
 }
 
 /*
@@ -364,7 +366,7 @@ static const struct step {
 
 	{ SCOPE_USER, "kill the user's processes", user_may_have_processes, kill_user_processes,
 	  DRAIN_FOR_SURVIVOR, 0, "process" },
-	{ SCOPE_USER, "remove the user's IPC", ipc_is_enabled, remove_user_ipc, RETRY, 0, NULL },
+	{ SCOPE_USER, "remove the user's IPC", user_may_have_ipc, remove_user_ipc, RETRY, 0, NULL },
 	{ SCOPE_USER, "remove the user's own folders", user_has_folders, remove_user_folders, RETRY,
 	  0, NULL },
 	{ SCOPE_USER, "remove the user's files", user_is_not_exempt, remove_user_files, RETRY, 0,

@@ -29,6 +29,20 @@ assert_owners() {
 	assert_tree /dev/mqueue .bob .root
 }
 
+@test "an object goes that is the only one on the node" {
+	local make total
+	while IFS=: read -r make total; do
+		by alice "$make" </dev/null
+		clean alice
+		assert_total "$total=1"
+	done <<-EOF
+		ipcmk --shmem 1:segments
+		ipcmk --semaphore 1:semaphores
+		ipcmk --queue:message_queues
+		touch /dev/mqueue/.hidden:posix_queues
+	EOF
+}
+
 @test "root is refused" {
 	leave_one_of_each root
 	clean root
