@@ -126,6 +126,7 @@ static const struct config_key sweep_keys[] = {
 };
 
 /* The keys of STORAGE, a struct config_storage among the fields that KEY names. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): offsetof() takes no parentheses. */
 /* clang-format off */
 #define STORAGE_KEYS(KEY, storage)                                                                   \
 	{ KEY("mount_point", STRING, storage.mount_point), .validate = config_validate_fixed_path }, \
@@ -133,6 +134,7 @@ static const struct config_key sweep_keys[] = {
 	{ KEY("max_size", SIZE, storage.max_size) },                                                 \
 	{ KEY("tmpfs", BOOL, storage.tmpfs) }
 /* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct config_key scratch_keys[] = {
 	{ MAIN("path", STRING, scratch.path), .required = true,

@@ -16,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	char path[PATH_MAX];
 	(void)text_format(path, sizeof(path), "/proc/self/fd/%d", fd);
-	struct slurmconf conf = { &(struct slurmconf_entry){ "PlugStackConfig", path, false },
-				  .count = 1 };
+	struct slurmconf_entry entry = { .key = "PlugStackConfig", .value = path };
+	struct slurmconf conf = { &entry, .count = 1 };
 	struct plugstack stack;
 	if (plugstack_find(&stack, &conf, "") > 0 && !strstr(text, stack.plugin))
 		abort();

@@ -36,9 +36,19 @@ is_requeued() {
 	job_is "$1" PENDING && on ctl scontrol show job "$1" | grep -q 'Restarts=[1-9]'
 }
 
-# Slurm keeps a requeued job waiting for two minutes, and refuses to start it in the same second.
+has_step_daemon() {
+	local node
+	for node in "$LAB"/n[0-9]; do
+		on "${node##*/}" pgrep --full "^slurmstepd: \[$1\." >/dev/null && return
+	done
+	return 1
+}
+
+# Slurm keeps a requeued job waiting for two minutes, and refuses to start it in the same second. A
+# step daemon of the last run that is still ending would remove the cgroup of the next run's step.
 rerun_soon() {
 	wait_until -t 120 is_requeued "$1"
+	wait_until not has_step_daemon "$1"
 	on ctl scontrol update "JobId=$1" StartTime=now+2 TimeLimit=60
 }
 
