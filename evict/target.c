@@ -13,9 +13,19 @@
 
 enum {
 	MASK_TIMEOUT_MS = 10,
+	START_TIMEOUT_MS = 1000,
+	/* A shell's child needs less CPU time than this to reset the shell's traps. */
+	START_CPU_MS = 20,
 	SYSCALL_TEXT_MAX = 256,
 	/* A launcher seldom needs more CPU time than this to start. */
 	LAUNCHER_CPU_MS = 1000,
+};
+
+struct process_state {
+	bool copy;
+	char path[PATH_MAX];
+	const char *name; /* the end of the path */
+	struct proc_status status;
 };
 
 static const char *const shells[] = { "sh",  "bash", "dash", "ash",	"ksh",	"ksh93", "mksh",
@@ -91,6 +101,41 @@ static bool keeps_blocked(int proc_fd, struct proc_status status, int signal_num
 	return has(status.blocked, signal_number);
 }
 
+/*
+ * A shell's child starts with the shell's traps. And in exec() the old program's handlers outlast
+ * its name, while the new one has no arguments yet.
+ */
+static bool may_be_starting(int proc_fd, pid_t pid, const struct process_state *state)
+{
+	char byte[1];
+
+	return (state->copy && is_listed(state->name, shells) &&
+		pid_own_cpu_ms(pid) < START_CPU_MS) ||
+	       file_read(proc_fd, "cmdline", byte, sizeof(byte)) == 0;
+}
+
+/*
+ * Wait while the process has a handler that it may be about to lose. Its status is read last, so
+ * that a program is not credited with a handler of the one before it.
+ */
+static int read_settled_state(int proc_fd, pid_t pid, int signal_number,
+			      struct process_state *state)
+{
+	struct deadline deadline = deadline_in(START_TIMEOUT_MS);
+	int64_t pause_us = 0;
+
+	for (;;) {
+		state->copy = pid_has_not_executed(pid);
+		state->name = program_name(proc_fd, state->path);
+		bool starting = may_be_starting(proc_fd, pid, state);
+
+		int rc = proc_status_read(proc_fd, &state->status);
+		if (rc < 0 || !starting || !has(state->status.caught, signal_number) ||
+		    !strchr("RD", state->status.state) || !deadline_pause(deadline, &pause_us))
+			return rc;
+	}
+}
+
 static bool handles(int proc_fd, const struct proc_status *status, bool shell, int signal_number)
 {
 	bool catches = has(status->caught, signal_number);
@@ -158,8 +203,7 @@ static void examine_arguments(struct target_candidate *candidate, const char *ex
 	(void)text_copy(candidate->program, sizeof(candidate->program),
 			script_name(executable, &arguments));
 	candidate->kind = kind_of(candidate->program, signal_number);
-	candidate->copy = pid_has_not_executed(candidate->pid) ||
-			  has_argument(&arguments, "from multiprocessing.");
+	candidate->copy |= has_argument(&arguments, "from multiprocessing.");
 	candidate->supervised =
 		candidate->kind == KIND_SUPERVISOR ||
 		(candidate->kind == KIND_SRUN &&
@@ -201,21 +245,24 @@ static ino_t input_pipe_of(int proc_fd)
 
 struct target_candidate target_examine(const struct proctree_node *node, int signal_number)
 {
-	const struct proc_status *status = &node->status;
-	struct target_candidate candidate = { .pid = status->pid, .parent = node->parent };
-	auto_close int fd = proc_open(status->pid);
-	if (fd < 0 || proc_is_dead(status))
+	struct target_candidate candidate = { .pid = node->status.pid, .parent = node->parent };
+	struct process_state state;
+	const struct proc_status *status = &state.status;
+
+	auto_close int fd = proc_open(candidate.pid);
+	if (fd < 0 || read_settled_state(fd, candidate.pid, signal_number, &state) < 0 ||
+	    proc_is_dead(status))
 		return candidate;
 
-	char path[PATH_MAX];
-	const char *name = program_name(fd, path);
+	const char *name = state.name;
+	candidate.copy = state.copy;
 	examine_arguments(&candidate, name, signal_number);
 	examine_environment(&candidate);
 	candidate.shell = is_listed(name, shells);
 	/* bash ignores SIGQUIT for itself. */
 	candidate.background = !candidate.shell && is_in_background(status);
 	candidate.input_pipe = input_pipe_of(fd);
-	candidate.cpu_ms = pid_own_cpu_ms(status->pid);
+	candidate.cpu_ms = pid_own_cpu_ms(candidate.pid);
 	candidate.handles = !(signal_number == SIGUSR1 && is_listed(name, non_savers)) &&
 			    handles(fd, status, candidate.shell, signal_number);
 	/* Go's runtime catches nearly every signal, and nobody else has a use for these two. */

@@ -84,6 +84,21 @@ assert_only_the_application_saved() {
 	assert_saved app
 }
 
+@test "a script with a trap is asked, and not the child that it has just forked" {
+	for shell in {bash,dash}{,,,,,}; do
+		evict_once_ready "$shell" -c 'trap "echo saved >>app.log; exit" USR1; echo ready >app.log
+			while :; do /bin/true; done'
+		assert_exit app 85
+		assert grep -qx saved app.log
+	done
+}
+
+@test "a subshell with a trap of its own is asked, even if it never sleeps" {
+	evict_once_ready bash -c 'trap : USR1; (trap "exit 0" USR1; echo ready >app.log; while :; do :; done); touch next-line'
+	assert_exit app 85 'save confirmed'
+	refute test -e next-line
+}
+
 @test "helpers with no handler live until the save is done" {
 	touch app.hold {sibling,child}.late
 	launch app tidynode-evict sh -c 'saver sibling & (saver child & exec saver app); true'

@@ -84,6 +84,16 @@ Test(evict_target, believes_a_trap_only_if_it_can_run)
 	assert_roles("stp", "sSn");
 }
 
+Test(evict_target, does_not_go_by_a_handler_that_was_lost_after_the_tree_was_read)
+{
+	const struct proctree_node node = {
+		.status = { .pid = getpid(), .state = 'R', .caught = 1U << (SIGUSR2 - 1) },
+	};
+
+	cr_assert(signal(SIGUSR2, SIG_DFL) != SIG_ERR);
+	cr_assert_not(target_examine(&node, SIGUSR2).handles);
+}
+
 Test(evict_target, finds_and_ends_a_daemon_with_and_without_the_kernels_list_of_children)
 {
 	static const pid_t nobody[] = { 0 };
