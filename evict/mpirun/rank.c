@@ -22,7 +22,9 @@
 #define RANK_EVICTION_SIGNAL (SIGRTMAX - 1)
 
 enum {
-	EXIT_PEER_GONE = 14, /* how Open MPI 5 ends a rank whose peer has hung up */
+	/* Open MPI ends a rank whose peer has hung up with the number of an error class. */
+	EXIT_MPI_ERR_UNKNOWN = 14, /* release 5 */
+	EXIT_MPI_ERR_OTHER = 16,   /* release 6 */
 	/* The descriptors that a supervisor keeps of the wrapper's. */
 	STUB_FD = STDERR_FILENO + 1,
 	WRAPPER_FD,
@@ -46,11 +48,12 @@ enum message_kind rank_ending_kind(int wait_status)
 {
 	if (wait_status == 0)
 		return MESSAGE_FIRST_EXIT;
-	if (WIFSIGNALED(wait_status))
-		return WTERMSIG(wait_status) == SIGTERM ? MESSAGE_SECONDARY_FAILURE
-							: MESSAGE_PRIMARY_FAILURE;
-	return WEXITSTATUS(wait_status) == EXIT_PEER_GONE ? MESSAGE_SECONDARY_FAILURE
-							  : MESSAGE_PRIMARY_FAILURE;
+
+	bool ended_by_mpi = WIFSIGNALED(wait_status)
+				    ? WTERMSIG(wait_status) == SIGTERM
+				    : WEXITSTATUS(wait_status) == EXIT_MPI_ERR_UNKNOWN ||
+					      WEXITSTATUS(wait_status) == EXIT_MPI_ERR_OTHER;
+	return ended_by_mpi ? MESSAGE_SECONDARY_FAILURE : MESSAGE_PRIMARY_FAILURE;
 }
 
 static void post_rank_ending(const struct rank_inputs *inputs, int number, enum message_kind kind,

@@ -76,6 +76,7 @@ Test(mpirun_rank, is_not_blamed_for_what_mpi_does_to_survivors)
 {
 	cr_assert_eq(rank_ending_kind(W_EXITCODE(0, SIGTERM)), MESSAGE_SECONDARY_FAILURE);
 	cr_assert_eq(rank_ending_kind(W_EXITCODE(14, 0)), MESSAGE_SECONDARY_FAILURE);
+	cr_assert_eq(rank_ending_kind(W_EXITCODE(16, 0)), MESSAGE_SECONDARY_FAILURE);
 	cr_assert_eq(rank_ending_kind(W_EXITCODE(0, SIGKILL)), MESSAGE_PRIMARY_FAILURE);
 	cr_assert_eq(rank_ending_kind(W_EXITCODE(3, 0)), MESSAGE_PRIMARY_FAILURE);
 }
