@@ -260,13 +260,15 @@ static int run_program(const struct rank *rank, struct supervisor_outcome *outco
 /*
  * The program may have heard of the eviction from another rank, and saved, before it was signalled.
  * On the other hand, a checkpoint signal that someone sends to this one rank does not evict the
- * job.
+ * job, unless the scheduler has sent it to the wrapper too.
  */
 static enum checkpoint_result judge_checkpoint(const struct rank *rank,
 					       const struct supervisor_outcome *outcome)
 {
-	bool evicted = outcome->eviction.signal == RANK_EVICTION_SIGNAL ||
-		       outcome->eviction.reason == EVICTION_REQUEST;
+	const struct eviction *cause = &outcome->eviction;
+	bool evicted = cause->signal == RANK_EVICTION_SIGNAL || cause->reason == EVICTION_REQUEST ||
+		       (cause->reason == EVICTION_SIGNAL &&
+			scheduler_signalled_all(rank->inputs->options, cause->sender));
 
 	if (evicted && (outcome->requested || WIFSIGNALED(outcome->wait_status)))
 		return outcome->result;
