@@ -57,19 +57,30 @@ static bool has_terminal(void)
  * The supervisor holds both ends, so its death kills the owner. Unlike PR_SET_PDEATHSIG, this can
  * kill a whole process group. An OWNER of 0 turns it off.
  */
-static void arm_parent_death_pipe(const struct command *command, pid_t owner)
+static void arm_parent_death_pipe(const int ends[static 2], pid_t owner)
 {
-	for (size_t end = 0; end < ARRAY_SIZE(command->parent_death_pipe); end++) {
-		(void)fcntl(command->parent_death_pipe[end], F_SETSIG, SIGKILL);
-		(void)fcntl(command->parent_death_pipe[end], F_SETOWN, owner);
-		(void)fcntl(command->parent_death_pipe[end], F_SETFL, owner ? O_ASYNC : 0);
+	for (size_t end = 0; end < 2; end++) {
+		(void)fcntl(ends[end], F_SETSIG, SIGKILL);
+		(void)fcntl(ends[end], F_SETOWN, owner);
+		(void)fcntl(ends[end], F_SETFL, owner ? O_ASYNC : 0);
 	}
+}
+
+int command_kill_group_at_exit(void)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -errno;
+	arm_parent_death_pipe(ends, -getpid());
+	return 0;
 }
 
 static _Noreturn void exec_command(const struct command *command, const char *program,
 				   char *const argv[], int error_fd)
 {
-	arm_parent_death_pipe(command, command->own_group ? -getpid() : getpid());
+	arm_parent_death_pipe(command->parent_death_pipe,
+			      command->own_group ? -getpid() : getpid());
 	(void)execvp(program, argv);
 
 	int error = errno;
@@ -171,7 +182,7 @@ void command_changed(struct command *command, int wait_status)
 
 void command_release(struct command *command)
 {
-	arm_parent_death_pipe(command, 0);
+	arm_parent_death_pipe(command->parent_death_pipe, 0);
 	close_fdp(&command->parent_death_pipe[0]);
 	close_fdp(&command->parent_death_pipe[1]);
 }

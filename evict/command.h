@@ -54,3 +54,6 @@ void command_release(struct command *command);
 
 /* Exit with the code, or die of the signal, that WAIT_STATUS holds. */
 _Noreturn void command_exit_like(int wait_status);
+
+/* Have the process group that the caller leads killed when it ends, in any way. 0 or -errno. */
+int command_kill_group_at_exit(void);

@@ -127,6 +127,9 @@ int agent_main(int argc, char **argv)
 	if (strcmp(argv[2], "echo $SHELL") == 0)
 		return puts("/bin/bash") < 0;
 
+	/* If the job is killed, nobody posts the exit code that this waits for. */
+	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+
 	int rc = run_in_slot((int)slot, argv + 2);
 	if (rc < 0)
 		log_error("cannot hand slot %d its MPI daemon: %s", (int)slot, strerror(-rc));
@@ -411,8 +414,9 @@ static _Noreturn void serve_as_daemon(const struct launch *launch)
 		(void)message_await_code(launch->mailbox, MESSAGE_EXIT, daemon);
 		_exit(EXIT_SUCCESS);
 	}
-	errno = -daemon;
-	if (daemon < 0)
+	/* PBS kills only its own sessions, and a daemon that has lost its mpirun can hang. */
+	errno = daemon < 0 ? -daemon : -command_kill_group_at_exit();
+	if (errno != 0)
 		give_up("the MPI daemon");
 
 	set_up_daemon(session);

@@ -5,15 +5,17 @@
  *	tidynode-mpirun --pbs-task FILE SLOT...
  *
  * A task inherits nothing from the script, so it reads the rest from FILE, in the gang's
- * folder. That holds these words, each ended by a NUL: the umask, the working folder, the number
- * of arguments, the arguments, and the environment.
+ * folder. That holds these words, each ended by a NUL: the umask, the working folder, the soft
+ * limits, the number of arguments, the arguments, and the environment.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -29,16 +31,22 @@
 #define SLOT_VARIABLE "TIDYNODE_MPIRUN_SLOT"
 #define SLOTS_VARIABLE "TIDYNODE_MPIRUN_SLOTS"
 #define KILL_WAIT_VARIABLE "TIDYNODE_MPIRUN_KILL_WAIT_MS"
+#define IN_TMPDIR_VARIABLE "TIDYNODE_MPIRUN_IN_TMPDIR"
 
 enum {
 	HOSTS_AT_ONCE = 64,
 	LAUNCH_FILE_MAX_BYTES = 64 << 20,
 };
 
+/* Job scripts set these with ulimit. PBS sets others for each host, from the job's resources. */
+static const unsigned int script_limits[] = { RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE,
+					      RLIMIT_MEMLOCK };
+
 enum {
 	WORD_UMASK,
 	WORD_FOLDER,
-	WORD_COUNT,
+	WORD_LIMITS,
+	WORD_COUNT = WORD_LIMITS + ARRAY_SIZE(script_limits),
 	WORD_ARGUMENTS,
 };
 
@@ -153,6 +161,17 @@ static int count_cpus(void)
 	return (int)cpus;
 }
 
+/*
+ * PBS removes the job's own TMPDIR on each host, even after a SIGKILL, whereas a folder in /dev/shm
+ * would stay. Returns NULL if the script has put another in its place.
+ */
+static const char *find_job_tmpdir(void)
+{
+	const char *path = getenv("TMPDIR") ?: "";
+
+	return strcmp(basename(path), TEXT("pbs.%s", getenv("PBS_JOBID"))) == 0 ? path : NULL;
+}
+
 int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
 {
 	struct scheduler *scheduler = &allocation->scheduler;
@@ -164,6 +183,9 @@ int pbs_find_slots(struct allocation *allocation, struct evict_options *options)
 	(void)text_copy(scheduler->step, sizeof(scheduler->step), "mpirun");
 	if (options->ranks_per_slot == NOT_GIVEN)
 		allocation->cpus = count_cpus();
+	/* All choose as slot 0 does, so that the slots of its host can share a daemon. */
+	if (take_number(IN_TMPDIR_VARIABLE) != 0)
+		allocation->local_folder = find_job_tmpdir();
 	if (!getenv(SLOT_VARIABLE))
 		return find_first_slot(allocation, options);
 
@@ -214,6 +236,15 @@ static bool belongs_to_host(const char *assignment)
 	return false;
 }
 
+static struct rlimit read_limit(size_t index)
+{
+	struct rlimit limit;
+
+	if (getrlimit(script_limits[index], &limit) < 0)
+		give_up("read", "the limits");
+	return limit;
+}
+
 /* The name is new, so that no host remembers it as missing. */
 static void write_launch_file(char path[static PATH_MAX], const char *folder,
 			      const struct scheduler *scheduler, int argc, char **argv)
@@ -227,7 +258,10 @@ static void write_launch_file(char path[static PATH_MAX], const char *folder,
 	if (!file)
 		give_up("write in", folder);
 
-	(void)fprintf(file, "%u%c%s%c%d%c", umask(0), 0, here, 0, argc, 0);
+	(void)fprintf(file, "%u%c%s%c", umask(0), 0, here, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(script_limits); i++)
+		(void)fprintf(file, "%" PRId64 "%c", (int64_t)read_limit(i).rlim_cur, 0);
+	(void)fprintf(file, "%d%c", argc, 0);
 	for (char **word = argv; *word; word++)
 		(void)fprintf(file, "%s%c", *word, 0);
 	for (char **variable = environ; *variable; variable++)
@@ -235,6 +269,7 @@ static void write_launch_file(char path[static PATH_MAX], const char *folder,
 			(void)fprintf(file, "%s%c", *variable, 0);
 	(void)fprintf(file, SLOTS_VARIABLE "=%d%c" KILL_WAIT_VARIABLE "=%" PRId64 "%c",
 		      scheduler->size, 0, scheduler->kill_wait_ms, 0);
+	(void)fprintf(file, IN_TMPDIR_VARIABLE "=%d%c", find_job_tmpdir() != NULL, 0);
 	if (ferror(file) || fclose(file) != 0)
 		give_up("write", path);
 }
@@ -322,6 +357,20 @@ static void read_launch_file(struct strings *words, const char *path)
 		add(words, word);
 }
 
+/* No limit is written as -1. This host's hard limits hold. */
+static void take_limits(char **words)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(script_limits); i++) {
+		struct rlimit limit = read_limit(i);
+		int64_t wanted;
+
+		if (number_parse(words[i], -1, INT64_MAX, &wanted) < 0)
+			continue;
+		limit.rlim_cur = MIN((rlim_t)wanted, limit.rlim_max);
+		(void)setrlimit(script_limits[i], &limit);
+	}
+}
+
 /* Take over the script's surroundings. Returns its arguments. */
 static char **follow_launch_file(struct strings *words, const char *path)
 {
@@ -336,6 +385,7 @@ static char **follow_launch_file(struct strings *words, const char *path)
 			 &count) < 0)
 		give_up("read", path);
 	(void)umask((mode_t)mask);
+	take_limits(words->items + WORD_LIMITS);
 	if (chdir(words->items[WORD_FOLDER]) < 0)
 		give_up("enter", words->items[WORD_FOLDER]);
 

@@ -20,12 +20,21 @@ submit_paused() {
 	wait_until has mpi.out '^paused'
 }
 
+# No process, file or System V segment of alice's is on either host. qstat keeps a .pbs_ file.
+hosts_are_clean() {
+	local host
+	for host in n1 n2; do
+		on "$host" sh -c '! { pgrep -l -u alice -r R,S,D,T; find /tmp /var/tmp /dev/shm -user alice ! -name ".pbs_*"; ipcs -m | grep alice; } | grep .' || return
+	done
+}
+
 assert_saved_and_resumed() {
 	assert_ends 0 2
 	assert_saved_once mpi.out
 	assert_resumed mpi.out
 	assert has job.out 'save confirmed after .*; exit 85$'
-	wait_until not has <(leftovers n1 n2) .
+	wait_until hosts_are_clean
+	assert_nothing_left n1 n2
 }
 
 # bats test_tags=host
@@ -56,6 +65,18 @@ assert_saved_and_resumed() {
 	assert count_is 1 '^signal' app.log
 	assert has job.out 'save confirmed'
 	refute test -e next
+}
+
+# bats test_tags=matrix
+@test "a rank that has saved on PBS's SIGTERM before its wrapper could act has not finished" {
+	submit 1 <<<'echo $$ >slot.pid; exec tidynode-mpirun --signal TERM saver -- app term'
+	wait_until has app.log ready
+	on n1 kill -STOP "$(<slot.pid)"
+	tell qdel
+	wait_until not exists n1 "/proc/$(sed -n 's/^started //p' app.log)"
+	on n1 kill -CONT "$(<slot.pid)"
+	assert_ends 271 1
+	assert has job.out 'save confirmed .*; exit 85$'
 }
 
 # bats test_tags=matrix
@@ -208,23 +229,47 @@ assert_saved_and_resumed() {
 	tell qdel
 	assert_ends 271 1
 	assert_saved_once mpi.out
-	wait_until not has <(leftovers n1 n2) .
+	wait_until hosts_are_clean
+	assert_nothing_left n1 n2
+}
+
+# bats test_tags=matrix,forky
+@test "an MPI job that is killed leaves no process, shared memory or session folder" {
+	local mpi
+	for mpi in "${MPIS[@]}"; do
+		new_job "$mpi"
+		submit_paused '2 2'
+		on n1 pkill -KILL --uid alice --oldest --exact tidynode-mpirun
+		wait_until is_in_state F
+		wait_until hosts_are_clean
+	done
 }
 
 # bats test_tags=matrix
-@test "each rank has the script's umask, folder, variables and arguments, in the order of its node file" {
-	script show <<<'echo "$TIDYNODE_RANK $(hostname) $PBS_NODENUM $(umask) $PWD $MINE ${PATH%%:*} [$1] [$2]"'
+@test "the ranks of a host share memory, also if the script sets a TMPDIR of its own" {
+	submit '2 2' <<-'EOF'
+		tidynode-mpirun -s default.out mix -- share &&
+			TMPDIR=/tmp tidynode-mpirun -s own.out mix -- share
+	EOF
+	assert_ends 0 1
+	assert_equal "$(sharers default.out);$(sharers own.out)" '0 1,2 3;0 1,2 3'
+}
+
+# bats test_tags=matrix
+@test "each rank has the script's umask, limits, folder, variables and arguments, in the order of its node file" {
+	script show <<<'echo "$TIDYNODE_RANK $(hostname) $PBS_NODENUM $(umask) $(ulimit -s) $(ulimit -n) $PWD $MINE ${PATH%%:*} [$1] [$2]"'
 	mkdir -p "$LAB/shared/mpi/bin"
 	ln -s /usr/bin/{mpirun,orted,prted} "$LAB/shared/mpi/bin"
 	submit '2 2' <<-'EOF'
 		umask 027
+		ulimit -S -s unlimited -n 999
 		printf '\xef\xbb\xbfn2\r\n\r\nn1\r\nn2' >hosts
 		exec > >(cat >mpi.out)
 		export MINE='a  "b' CONDOR_MPI_PATH=/shared/mpi PBS_NODEFILE=hosts
 		exec tidynode-mpirun -v show -- '' '$x y'
 	EOF
 	assert_ends 0 1
-	assert_equal "$(grep '^[0-9] ' mpi.out | sort)" "$(printf "%s 0027 $JOB a  \"b /shared/mpi/bin [] [\$x y]\n" '0 n1 0' '1 n2 1' '2 n2 1')"
+	assert_equal "$(grep '^[0-9] ' mpi.out | sort)" "$(printf "%s 0027 unlimited 999 $JOB a  \"b /shared/mpi/bin [] [\$x y]\n" '0 n1 0' '1 n2 1' '2 n2 1')"
 	assert has mpi.out 'exiting with code 0'
 }
 
