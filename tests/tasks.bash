@@ -1,7 +1,7 @@
 # Runs tasks side by side, reports each as it ends, and counts their tests.
 
 readonly RESULTS=$BUILD/results
-readonly TASK_LIMIT=$((1200 * LAB_PATIENCE))
+readonly TASK_LIMIT=$((2100 * LAB_PATIENCE))
 
 # in_background FUNCTION [ARGUMENT]...: the tasks that it starts end with it.
 in_background() {

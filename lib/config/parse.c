@@ -145,7 +145,8 @@ static int add_record(const struct parser *parser, struct config_head head, void
 
 /*
  * Set *RECORD to the struct that takes the keys of the section HEAD. That is the record of an
- * earlier file's section that it merges with, or else a new one with the defaults.
+ * earlier file's section that it merges with, or else a new one with the defaults. It is left
+ * alone for a section whose keys are in struct config itself.
  */
 static int open_record(const struct parser *parser, struct config_head head, cfg_t *values,
 		       void **record)
@@ -153,7 +154,6 @@ static int open_record(const struct parser *parser, struct config_head head, cfg
 	if (!head.section->array) {
 		if (head.section->enabled_offset)
 			*((bool *)parser->config + head.section->enabled_offset) = true;
-		*record = parser->config;
 		return 0;
 	}
 
@@ -421,7 +421,7 @@ static int apply_section(const struct parser *parser, const struct statement *st
 				    .title = config_scan_title(cfg_title(values)),
 				    .file = parser->file,
 				    .line = statement->line };
-	void *record = NULL;
+	void *record = parser->config;
 
 	int rc = open_record(parser, head, values, &record);
 	for (size_t i = 1; rc == 0 && i <= statement->children; i++)

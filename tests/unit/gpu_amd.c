@@ -14,11 +14,8 @@ static const char *failure(const char *keys)
 	static struct probe probe;
 	auto_config struct config *config = accepted(TEXT("gpu { vendor = amd  %s }", keys));
 
-	probe = (struct probe){ .config = config,
-				.check = config->checks,
-				.root = fake_root,
-				.deadline = DEADLINE_NEVER,
-				.limit = DEADLINE_NEVER };
+	probe = (struct probe){ .config = config, .check = config->checks, .root = fake_root };
+	probe.deadline = probe.limit = DEADLINE_NEVER;
 	check_kind_of(probe.check->head.section)->run(&probe);
 	return probe.failure;
 }

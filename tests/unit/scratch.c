@@ -8,10 +8,11 @@ static const struct job job = {
 	.id = 7,
 	.steps_left = STEP_ALL,
 	.scratch = { [0] = { "/s/7", .variables = "SCRATCH WORK ", .limit = { 1024, 4096, 99 } },
-		     [7] = { "/run/e/2001", "enroot", "RUNTIME ", SCRATCH_OF_USER, true } },
+		     [7] = { "/run/e/2001", "enroot", "RUNTIME ", SCRATCH_OF_USER,
+			     .must_be_local = true } },
 	.setup = { .has_scratch = true,
 		   .folders = { 2, { "/dev/shm", "/var/tmp" } },
-		   .storage[1] = { "/local", { 2048 } } },
+		   .storage[1] = { "/local", { .bytes = 2048 } } },
 };
 
 static void write_and_parse(struct record *record)
