@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # An Epilog does not pay for what others have left. Its system calls are counted, not timed.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # Whatever fails in a hook, it says so, touches nothing live, forgets nothing and ends.
 # FAULT_STRIDE=1, as in `make soak`, fails every call and allocation instead of a sample.
 

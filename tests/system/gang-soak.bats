@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 
 load lib/common
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,forky
+# bats file_tags=matrix,forky
 # Checks with an interval, and those that run in the background while the node is idle.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,forky
+# bats file_tags=matrix,forky
 # The lab itself: the other tests are only safe and meaningful if these hold.
 
 load lib/common

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,forky
+# bats file_tags=matrix,forky
 # tidynode-mpirun turns an eviction of any slot into one checkpoint of the whole job.
 # shellcheck disable=SC2016,SC2034
 

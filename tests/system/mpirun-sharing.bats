@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host,debian13,forky
+# bats file_tags=matrix,debian13,forky
 # The slots of one host share an MPI daemon and memory, and each rank stays in its own slot.
 # shellcheck disable=SC2016,SC2034
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # What submit files rely on in tidynode-mpirun, under its old name condor_mpirun.
 # shellcheck disable=SC2016,SC2034
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # Today's programs read all that a release stored, and still store and print all that it did.
 # This file's name says which release. tests/released/freeze says what was kept of it.
 

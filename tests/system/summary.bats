@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=host
+# bats file_tags=matrix
 # tidynode history --summary, on the logs of a real trial on two nodes. An ordinary user reads them
 # on ctl, which has neither a log nor a configuration.
 
