@@ -14,7 +14,7 @@ FUZZ_CC ?= clang
 
 SLURM_LIBDIRS := $(if $(SLURM_PREFIX),$(wildcard $(SLURM_PREFIX)/lib $(SLURM_PREFIX)/lib64))
 LIBSLURM := $(firstword $(wildcard $(SLURM_LIBDIRS:%=%/libslurm.so)) \
-	$(shell $(CC) -print-file-name=libslurm.so))
+	$(shell $(CC) -print-file-name=libslurm.so 2>/dev/null))
 LIBSLURM_SONAME := $(shell readelf -d $(LIBSLURM) 2>/dev/null | grep -o 'libslurm\.so[.0-9]*')
 
 # $(call links,HEADER,FUNCTION,LIBRARY) is yes or no. A cross compiler may find the header alone.
