@@ -229,7 +229,7 @@ struct file_rule {
 	char *const *keep; /* by owner: globs for names that stay, ending with NULL; or NULL */
 	char *const *kept_scratch; /* the same for scratch folders, which stay by age too */
 	bool processes_are_gone;   /* those of the user have just been killed */
-	bool others_have_jobs;	   /* on this node, now */
+	bool others_have_jobs;	   /* on this node, or may have before the sweep is over */
 	bool in_a_hurry;	   /* other owners' large folders are left for later */
 	int64_t now_s;		   /* by age */
 	int64_t max_age_s;

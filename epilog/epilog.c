@@ -288,6 +288,9 @@ static bool others_have_jobs(const struct cleanup *cleanup)
 	const struct job_list *jobs = &cleanup->absence->jobs;
 	char why[TEXT_MAX];
 
+	/* The node takes new jobs while a sweep goes on in the background. */
+	if (cleanup->run->caller == RUN_SEARCH || cleanup->run->caller == RUN_AGE)
+		return true;
 	return rules_judge_presence(jobs->items, jobs->count,
 				    (struct subject){ .kind = SUBJECT_ANYONE }, why) != ABSENT;
 }

@@ -93,6 +93,28 @@ let_search_start() {
 	refute is_hidden_file_there
 }
 
+@test "a search spares a file that a job has locked since it began" {
+	hide_file_in_large_tree
+	work=$(on n1 find /tmp/bobs -name hidden -printf %h)/work
+	fill alice "$work"
+	last=$(on n1 find "$work" -type f -printf '%i %p\n' | sort -n | tail -n 1 | cut -d ' ' -f 2)
+	spawn root n1 slowly hook epilog "$UNKNOWN_JOB" alice >/dev/null
+	wait_until is_half_swept "$work"
+
+	on n1 pkill -STOP --exact tidynode-search
+	run_hook n1 prolog 7001 bob
+	holder=$(spawn bob n1 sh -c "exec <$last; flock --shared 0; exec sleep infinity")
+	wait_until on n1 grep -qx sleep "/proc/$holder/comm"
+	on n1 pkill -CONT --exact tidynode-search
+	wait_until background_work_is_done
+	assert_equal "$(on n1 find "$work" -type f)" "$last"
+
+	on n1 kill "$holder"
+	wait_until not is_alive n1 "$holder"
+	settle_debts
+	refute exists n1 "$work"
+}
+
 @test "tidynode clean searches a large tree itself" {
 	hide_file_in_large_tree
 	holder=$(hold_up_search)

@@ -54,6 +54,17 @@ hold_lock() {
 	refute exists n1 /tmp/cache
 }
 
+@test "a locked file is not aged, since a job may have started and locked it" {
+	configure_also "sweep '/tmp' { max_age = 1s }" 'age_interval = 1s'
+	as alice n1 touch /tmp/locked /tmp/old
+	holder=$(spawn bob n1 sh -c 'exec </tmp/locked; flock --shared 0; exec sleep infinity')
+	wait_until on n1 grep -qx sleep "/proc/$holder/comm"
+
+	wait_until eval 'on n1 tidynode check; ! exists n1 /tmp/old'
+	wait_until background_work_is_done
+	assert exists n1 /tmp/locked
+}
+
 @test "kept scratch in a swept folder is not aged, and does not count as an owed cleanup" {
 	configure_also "scratch { path = '/tmp/job_%j'  max_keep = 1h }" "sweep '/tmp' { max_age = 1s }" \
 		"metrics { file = '/run/tidynode.prom' }" 'age_interval = 1s'
