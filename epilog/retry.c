@@ -148,8 +148,6 @@ static bool is_worth_reporting(const struct run *run, bool done)
 	return run->new_fault || event_has_removed(&run->event) || (done && ran);
 }
 
-static void start_search(struct run *run, uid_t uid);
-
 /* Returns whether STORED got done. */
 static bool retry_one(struct run *parent, const struct owed *stored, struct deadline deadline)
 {
@@ -177,8 +175,6 @@ static bool retry_one(struct run *parent, const struct owed *stored, struct dead
 		backoff_note_failure(stored);
 	else
 		backoff_forget(stored);
-	if (run.event.findings->tally.postponed)
-		start_search(parent, stored->job.uid);
 	parent->faulted |= run.new_fault;
 	parent->new_fault |= run.new_fault;
 	if (is_worth_reporting(&run, done))
@@ -207,10 +203,24 @@ static void start_search(struct run *run, uid_t uid)
 	_exit(0);
 }
 
+/* They come last, since each holds its user's lock, for which the other cleanups would wait. */
+static void start_owed_searches(struct run *run)
+{
+	auto_strings struct strings names = { 0 };
+	struct owed owed;
+
+	(void)owed_list(&names);
+	for (size_t i = 0; i < names.count; i++)
+		if (text_after(names.items[i], owed_kind_name(OWED_SEARCH)) &&
+		    owed_read(names.items[i], &owed) == 0 && !backoff_holds(run, &owed))
+			start_search(run, owed.job.uid);
+}
+
 static unsigned int retry_due(struct run *run, const struct job *own, struct deadline deadline)
 {
 	auto_strings struct strings names = { 0 };
 	unsigned int done = 0;
+	bool any_due = false;
 	struct owed owed;
 
 	if (run_may_destroy(run))
@@ -226,11 +236,12 @@ static unsigned int retry_due(struct run *run, const struct job *own, struct dea
 		owed_mark_kept(&owed);
 		if (!is_for_now(&owed, own) || backoff_holds(run, &owed))
 			continue;
-		if (owed.kind == OWED_SEARCH)
-			start_search(run, owed.job.uid);
-		else
+		any_due = true;
+		if (owed.kind != OWED_SEARCH)
 			done += retry_one(run, &owed, share);
 	}
+	if (any_due)
+		start_owed_searches(run);
 	records_drop_ended(run);
 	return done;
 }
@@ -239,13 +250,12 @@ void retry_after_job(struct run *run, const struct job *job)
 {
 	struct deadline share = deadline_in(run->config->processes.grace_ms + EPILOG_SHARE_MS);
 
-	if (run->event.findings->tally.postponed)
-		start_search(run, job->uid);
-
 	/* One at a time, or each of many Epilogs would look at what all the others owe. */
 	auto_close int lock = lock_take("settle", LOCK_EXCLUSIVE, deadline_in(0));
 	if (lock != -ETIMEDOUT)
 		(void)retry_due(run, job, deadline_earlier(run->deadline, share));
+	if (run->event.findings->tally.postponed)
+		start_search(run, job->uid);
 }
 
 /* This lets one check both see that the trash has been emptied and lift the drain. */

@@ -115,6 +115,22 @@ let_search_start() {
 	refute exists n1 "$work"
 }
 
+@test "a search begins after the other owed cleanups, which would each wait for it" {
+	hide_file_in_large_tree
+	work=$(on n1 find /tmp/bobs -name hidden -printf %h)/work
+	fill alice "$work"
+	configure_also 'mode = typo'
+	for job in 7001 7002 7003; do run_hook n1 epilog "$job" alice; done
+	configure_also
+
+	spawn root n1 slowly tidynode check >/dev/null
+	wait_until is_half_swept "$work"
+	refute_regex "$(owed_names)" job
+	wait_until background_work_is_done
+	refute is_hidden_file_there
+	assert_equal "$(owed_names)" ''
+}
+
 @test "tidynode clean searches a large tree itself" {
 	hide_file_in_large_tree
 	holder=$(hold_up_search)
