@@ -177,7 +177,10 @@ static bool retry_one(struct run *parent, const struct owed *stored, struct dead
 		backoff_forget(stored);
 	parent->faulted |= run.new_fault;
 	parent->new_fault |= run.new_fault;
-	if (is_worth_reporting(&run, done))
+	/* No Epilog has tried a search before, so none has told of its failure. */
+	bool failed_anew =
+		caller == RUN_SEARCH && run.work_failed && strcmp(owed.why, stored->why) != 0;
+	if (failed_anew || is_worth_reporting(&run, done))
 		run_report(&run);
 	return done;
 }

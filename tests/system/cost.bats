@@ -131,6 +131,16 @@ let_search_start() {
 	assert_equal "$(owed_names)" ''
 }
 
+@test "a search that fails says so once" {
+	hide_file_in_large_tree
+	on n1 sh -c 'chattr +i /tmp/bobs/*/hidden'
+	run_hook n1 epilog "$UNKNOWN_JOB" alice
+	wait_until background_work_is_done
+	settle_debts
+	on n1 sh -c 'chattr -i /tmp/bobs/*/hidden'
+	assert_equal "$(events n1 .scopes.user.why | grep -c 'cannot remove file')" 1
+}
+
 @test "tidynode clean searches a large tree itself" {
 	hide_file_in_large_tree
 	holder=$(hold_up_search)
