@@ -54,12 +54,18 @@ bool owed_is_kept_scratch(const struct owed *owed)
 
 void owed_mark_kept(const struct owed *owed)
 {
-	if (!owed_is_kept_scratch(owed))
+	if (!owed->job.keep_until_s)
 		return;
 
-	auto_close int dir_fd = state_open(KEPT, STATE_CREATE);
 	const char *mark =
 		TEXT("%" PRId64 ".%u.%s", owed->job.keep_until_s, owed->job.uid, OWED_NAME(owed));
+	/* After a second Epilog, a record that was marked may hold more steps again. */
+	if (!owed_is_kept_scratch(owed)) {
+		(void)state_remove(KEPT, mark);
+		return;
+	}
+
+	auto_close int dir_fd = state_open(KEPT, STATE_CREATE);
 	if (dir_fd >= 0)
 		(void)mknodat(dir_fd, mark, S_IFREG | 0600, 0);
 }

@@ -63,7 +63,7 @@ int owed_list_of_job(uint32_t id, struct strings *names);
  */
 int owed_list_unmarked(uid_t owner, struct strings *names);
 
-/* Mark OWED if it is kept scratch. owed_put() does so too. */
+/* Mark OWED if it is kept scratch, and otherwise remove its mark. owed_put() does so too. */
 void owed_mark_kept(const struct owed *owed);
 
 enum owed_kept {

@@ -165,6 +165,21 @@ let_search_start() {
 	assert exists n1 /scratch/bob/job_7001
 }
 
+@test "a record of kept scratch is read again once more is owed in it" {
+	local scratch="scratch { path = '/scratch/%u/job_%j'  max_keep = 1h }"
+	configure_also "$scratch"
+	run_hook n1 prolog 7001 bob SPANK_TIDYNODE_KEEP_SCRATCH_MS=3600000
+	run_hook n1 epilog 7001 bob
+	as bob n1 touch /tmp/late
+	configure_also 'mode = typo'
+	run_hook n1 epilog 7001 bob
+	configure_also "$scratch"
+
+	settle_debts
+	refute exists n1 /tmp/late
+	assert exists n1 /scratch/bob/job_7001
+}
+
 @test "kept scratch in a swept folder keeps another user's files, and goes when its time is over" {
 	configure_also "scratch { path = '/tmp/job_%j'  max_keep = 1h }"
 	run_hook n1 prolog 7001 bob SPANK_TIDYNODE_KEEP_SCRATCH_MS=3600000
