@@ -119,6 +119,7 @@ static void await_process(struct checkpoint *checkpoint, const struct target_can
 			(struct awaited_process){ .pid = candidate->pid,
 						  .role = candidate->role,
 						  .shell = candidate->shell,
+						  .below_saver = candidate->below_saver,
 						  .runs_mpi_daemons = candidate->runs_mpi_daemons,
 						  .wait_status = STATUS_UNKNOWN };
 }
@@ -410,10 +411,18 @@ static bool hides_its_ranks(const struct awaited_process *process)
 	return process->runs_mpi_daemons && process->wait_status <= 0;
 }
 
-/* The worst known status among the savers and among their launchers, or STATUS_UNKNOWN. */
+/* Whether only a launcher knows how this saver, or its ranks, ended. */
+static bool ended_unseen(const struct awaited_process *process)
+{
+	return is_saver(process) && !process->below_saver &&
+	       (process->wait_status == STATUS_UNKNOWN || hides_its_ranks(process));
+}
+
+/* The worst status among the savers and among their launchers, or STATUS_UNKNOWN. */
 struct worst_statuses {
 	int savers;
 	int launchers;
+	size_t saver_count;
 };
 
 /*
@@ -435,13 +444,16 @@ static bool is_killed_after_save(const struct checkpoint *checkpoint, int wait_s
 
 static struct worst_statuses find_worst_statuses(const struct checkpoint *checkpoint)
 {
-	struct worst_statuses all = { STATUS_UNKNOWN, STATUS_UNKNOWN };
+	struct worst_statuses all = { .savers = STATUS_UNKNOWN, .launchers = STATUS_UNKNOWN };
+	bool any_unseen = false;
 
 	for (size_t i = 0; i < checkpoint->awaited_count; i++) {
 		const struct awaited_process *process = &checkpoint->awaited[i];
 		int *worst = is_saver(process) ? &all.savers : &all.launchers;
 		int status = process->wait_status;
 
+		all.saver_count += is_saver(process);
+		any_unseen |= ended_unseen(process);
 		if (status == STATUS_UNKNOWN || process->role == ROLE_SCRIPT ||
 		    hides_its_ranks(process) || is_killed_after_save(checkpoint, status))
 			continue;
@@ -453,6 +465,9 @@ static struct worst_statuses find_worst_statuses(const struct checkpoint *checkp
 		    judge(checkpoint, status) > judge(checkpoint, *worst))
 			*worst = status;
 	}
+	/* One saver's success says nothing of another's. */
+	if (any_unseen && judge(checkpoint, all.savers) <= CHECKPOINT_CONFIRMED)
+		all.savers = STATUS_UNKNOWN;
 	return all;
 }
 
@@ -542,9 +557,9 @@ static enum checkpoint_result poll_ended_savers(struct checkpoint *checkpoint, b
 		      (watched && evidence.looked_ms < checkpoint->savers_ended_ms) ||
 		      (worst.savers == STATUS_UNKNOWN && launchers_run);
 
-	/* The launcher's status is then the only evidence, and torchrun takes seconds to exit. */
-	bool needs_launcher =
-		status == STATUS_UNKNOWN && launchers_run && !options->checkpoint_files[0];
+	/* A file can speak for only one saver, and torchrun takes seconds to pass a failure on. */
+	bool needs_launcher = status == STATUS_UNKNOWN && launchers_run &&
+			      (!options->checkpoint_files[0] || worst.saver_count > 1);
 
 	checkpoint->wait_status = status;
 	if (now_ms >= deadline_ms)

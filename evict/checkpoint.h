@@ -21,6 +21,7 @@ struct awaited_process {
 	pid_t pid;
 	enum target_role role;
 	bool shell;
+	bool below_saver;
 	bool runs_mpi_daemons;
 	bool ended;
 	int wait_status; /* or STATUS_UNKNOWN */

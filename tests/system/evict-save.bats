@@ -227,6 +227,27 @@ evict() {
 	assert_exit app 85 'pids [0-9]+ [0-9]+; save timed out'
 }
 
+@test "one worker's exit code does not confirm the save of another that a slow launcher has reaped" {
+	program worker <<<'$SIG{USR1} = sub { put("state.0") if !$ARGV[0]; exit $ARGV[0] }; put("ready.@ARGV");'
+	cat >runner.py <<-'EOF'
+		import subprocess, sys, time
+		never_reaped = subprocess.Popen(["./worker", "0"])
+		code = subprocess.call(["./worker", "1"])
+		time.sleep(3)
+		sys.exit(code)
+	EOF
+
+	for evidence in '' '--checkpoint-file=state.*'; do
+		rm -f ready.* state.* app.*
+		launch app tidynode-evict ${evidence:+"$evidence"} python3 runner.py
+		wait_until test -e ready.0 -a -e ready.1
+
+		send app TERM
+
+		assert_exit app 85 'save failed .*exited with code 1'
+	done
+}
+
 @test "an argument that only resembles a known application is not taken for one" {
 	program app </dev/null
 	here touch STOP7
