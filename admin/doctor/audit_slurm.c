@@ -371,6 +371,36 @@ static void check_preemption(struct audit *audit)
 		has_own_key ? "send_user_signal" : "preempt_send_user_signal");
 }
 
+/* A QOS may have a GraceTime too, which slurm.conf does not show. */
+static bool may_have_grace_time(const struct slurmconf *slurm)
+{
+	for (size_t i = 0; i < slurm->count; i++)
+		if (strcasecmp(slurm->entries[i].key, "GraceTime") == 0 &&
+		    strcmp(slurm->entries[i].value, "0") != 0)
+			return true;
+	return strcasestr(slurmconf_get(slurm, "PreemptType") ?: "", "qos") != NULL;
+}
+
+/* From 24.05, Slurm counts a job that exits in its GraceTime as one that it could not launch. */
+static void check_requeue_limit(struct audit *audit)
+{
+	const struct slurmconf *slurm = &audit->slurm;
+	struct finding finding = {
+		.name = "preempted-jobs-held",
+		.problem =
+			"a job that saves and exits in its GraceTime is held the fifth time; a higher "
+			"limit also lets a job whose Prolog fails try more nodes",
+		.where = audit->slurm_file,
+		.is_note = true,
+	};
+
+	if (!is_at_least(audit, 24, 5) || !preemption_ends_jobs(slurm) ||
+	    !may_have_grace_time(slurm) || slurmconf_get(slurm, "MaxBatchRequeue"))
+		return;
+	finding_fix(&finding, "MaxBatchRequeue=100");
+	audit_add(audit, &finding);
+}
+
 /* Whether ENTRY makes HOST a controller. Its value is like "ctl1.example.org(10.0.0.1)". */
 static bool names_controller(const struct slurmconf_entry *entry, const char *host)
 {
@@ -583,5 +613,6 @@ void audit_slurm(struct audit *audit)
 	if (expects_checkpoints(audit, plugin_loaded)) {
 		check_requeue(audit);
 		check_preemption(audit);
+		check_requeue_limit(audit);
 	}
 }

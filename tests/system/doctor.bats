@@ -280,6 +280,27 @@ assert_fixed() {
 	assert_fixed preemption-unheard PreemptParameters=send_user_signal
 }
 
+@test "a Slurm that holds jobs which often save in their GraceTime" {
+	append "$SLURM_FILE" PreemptType=preempt/partition_prio PreemptParameters=send_user_signal \
+		'PartitionName=low PreemptMode=REQUEUE GraceTime=0'
+	pretend_release 24.05
+	assert_notes
+
+	append "$SLURM_FILE" 'PartitionName=lower PreemptMode=REQUEUE GraceTime=120'
+	assert_notes 'preempted-jobs-held MaxBatchRequeue=100'
+	pretend_release 23.11
+	assert_notes
+
+	pretend_release 26.05
+	drop PartitionName
+	append "$SLURM_FILE" 'PartitionName=low PreemptMode=SUSPEND GraceTime=120'
+	assert_notes
+	append "$SLURM_FILE" PreemptType=preempt/qos
+	assert_notes 'preempted-jobs-held MaxBatchRequeue=100'
+	append "$SLURM_FILE" MaxBatchRequeue=20
+	assert_notes
+}
+
 @test "logins are killed on a controller" {
 	append "$SLURM_FILE" SlurmctldHost=solo2
 	assert_sound

@@ -58,6 +58,29 @@ assert_walks_resume() {
 	assert_walks_resume
 }
 
+has_started() {
+	(($(walk_output "$1" | grep -c 'starts at') == $2))
+}
+
+@test "Slurm holds a job that saves in its fifth GraceTime, unless the wrapper has --requeue" {
+	local plain=plain-$BATS_TEST_NUMBER own=own-$BATS_TEST_NUMBER round
+	local walk="\$HOME/random-walk $WALK_STEPS \$((SLURM_RESTART_COUNT < 5 ? 50000 : 0))"
+	held=$(submit_walk "$plain" <<<"srun tidynode-evict $walk")
+	job=$(submit_walk "$own" <<<"srun tidynode-evict --requeue $walk")
+
+	for round in 1 2 3 4 5; do
+		wait_until has_started "$plain" "$round"
+		wait_until has_started "$own" "$round"
+		submit bob --partition urgent --nodes 3 --exclusive --wrap true
+		((round == 5)) || rerun_soon "$held"
+		rerun_soon "$job"
+	done
+
+	wait_until job_is "$held" REQUEUE_HOLD
+	wait_until grep -q 'ends at' "$LAB/home/alice/$own/output"
+	assert_equal "$(walk_output "$own" | grep 'ends at')" "$(undisturbed_result 1)"
+}
+
 # bats test_tags=host
 @test "jobs that are requeued by hand resume" {
 	start_walks exec
