@@ -24,6 +24,7 @@ enum {
 	CLOCK_SLACK_MS = 5000,
 	BLOCKED_TERM_POLL_MS = 1000,
 	PARENT_TIMEOUT_MS = 3000,
+	LATE_SIGNAL_MS = 500,
 	/* Killing what is left, and leaving the gang, each get this long, or less past the
 	 * deadline. */
 	EXIT_STEP_MS = 2500,
@@ -260,6 +261,14 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	}
 }
 
+static void handle_signals(struct supervisor *supervisor)
+{
+	struct signalfd_siginfo info;
+
+	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
+		handle_signal(supervisor, &info);
+}
+
 static void handle_gang_view(struct supervisor *supervisor, int64_t waited_ms)
 {
 	const struct gang_view *view = &supervisor->gang.view;
@@ -312,10 +321,8 @@ static void enforce_blocked_term(struct supervisor *supervisor)
 static void handle_events(struct supervisor *supervisor)
 {
 	int64_t waited_ms = wait_for_event(supervisor);
-	struct signalfd_siginfo info;
 
-	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
-		handle_signal(supervisor, &info);
+	handle_signals(supervisor);
 	handle_gang_view(supervisor, waited_ms);
 	enforce_blocked_term(supervisor);
 	if (!supervisor_is_evicted(&supervisor->state) &&
@@ -369,6 +376,31 @@ static void handle_restore_end(struct supervisor *supervisor, int wait_status)
 	feed(supervisor, INPUT_COMMAND_ENDED, CHECKPOINT_NONE);
 }
 
+/*
+ * A scheduler that signals every process does so one by one, and may begin with the children. So
+ * the application can have saved and exited before the checkpoint signal arrives here. Returns
+ * whether that has happened.
+ */
+static bool await_late_signal(struct supervisor *supervisor, int wait_status)
+{
+	const struct evict_options *options = supervisor->checkpoint.options;
+	struct deadline deadline = deadline_in(LATE_SIGNAL_MS);
+	int64_t pause_us = 0;
+	sigset_t pending;
+
+	if (!options->all_signalled || options->signal == 0 ||
+	    checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) != CHECKPOINT_CONFIRMED)
+		return false;
+	while (sigpending(&pending) == 0 && !sigismember(&pending, options->signal))
+		if (!deadline_pause(deadline, &pause_us))
+			return false;
+
+	supervisor->now_ms = monotonic_ms();
+	handle_signals(supervisor);
+	return supervisor_is_evicted(&supervisor->state) &&
+	       sigismember(&supervisor->checkpoint.sent_to_all, options->signal);
+}
+
 /* Once the checkpoint has been requested, checkpoint_poll() decides whose exit status counts. */
 static void handle_command_end(struct supervisor *supervisor, int wait_status)
 {
@@ -389,6 +421,8 @@ static void handle_command_end(struct supervisor *supervisor, int wait_status)
 	    !supervisor->script_went_on)
 		app_recognise_command(&supervisor->app);
 	supervisor->outcome->wait_status = checkpoint->wait_status = wait_status;
+	if (!evicted && await_late_signal(supervisor, wait_status))
+		return;
 	if (!evicted || !checkpoint_needs_evidence(checkpoint, wait_status))
 		feed(supervisor, INPUT_COMMAND_ENDED,
 		     checkpoint_judge_exit(checkpoint->options, wait_status,

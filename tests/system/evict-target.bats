@@ -306,3 +306,35 @@ sys.exit(task.wait())'
 	assert_exit app 85 'evicted by SIGUSR1'
 	assert_signals app 0
 }
+
+# signal_after_exit SIGNAL: play a scheduler that sends SIGUSR1 to the application, and SIGNAL to its
+# supervisor only when the application is gone.
+signal_after_exit() {
+	launch app python3 -c '
+import os, signal, subprocess, sys, time
+def signal_both(*_):
+    application = open("app.log").read().split()[1]
+    os.kill(int(application), signal.SIGUSR1)
+    while os.path.exists("/proc/" + application):
+        time.sleep(0.001)
+    time.sleep(0.02)
+    os.kill(task.pid, signal.Signals[sys.argv[1]])
+signal.signal(signal.SIGHUP, signal_both)
+task = subprocess.Popen("tidynode-evict --all-signalled saver app".split())
+sys.exit(task.wait())' "$1"
+	wait_for app ready
+	send app HUP
+}
+
+@test "with --all-signalled a save counts that is over before the supervisor gets its signal" {
+	signal_after_exit SIGUSR1
+
+	assert_exit app 85 'evicted by SIGUSR1.* save confirmed'
+	assert_signals app 1
+}
+
+@test "with --all-signalled a late signal that the application does not save on leaves it finished" {
+	signal_after_exit SIGTERM
+
+	assert_exit app 0
+}
