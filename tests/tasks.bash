@@ -15,11 +15,14 @@ begin_results() {
 	rm -rf "$RESULTS"
 	mkdir -p "$RESULTS"
 	: >"$RESULTS/counts"
+	: >"$RESULTS/failures"
 	trap 'signal_jobs TERM' EXIT
 }
 
-# Print the totals, and fail unless every test that ran has passed and there was one.
+# Print the totals, and fail unless every test that ran has passed and there was one. What failed is
+# named again first, for a reader who gets only the end of a long log.
 end_results() {
+	cat "$RESULTS/failures"
 	awk '{ passed += $1; failed += $2; skipped += $3 }
 	END {
 		if (skipped) print skipped " skipped"
@@ -53,6 +56,10 @@ report() {
 		printf '%-4s %-48s %4d passed %4d s\n' "$verdict" "$name" "$passed" "$seconds"
 		sed -n 's/^ok .*# skip.*/     &/Ip' "$log"
 		((failed == 0)) || sed '/^ok /d; s/^/     /' "$log"
+		((failed == 0)) || {
+			echo "FAIL $name"
+			grep --text --max-count=3 --after-context=14 '^not ok' "$log" || tail "$log"
+		} >>"$RESULTS/failures"
 		((status != 124)) || echo "     stopped after $TASK_LIMIT s"
 	} 9>>"$RESULTS/counts"
 	((failed == 0))
