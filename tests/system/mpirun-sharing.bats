@@ -167,7 +167,7 @@ assert_kept_apart() {
 		start_slot "$slot" mix --ranks-per-slot auto -- abort 2
 	done
 	assert_regex "$(exit_codes)" '^[1-9][0-9]* 0$'
-	assert_message 'rank 2 on slot 1 \(n0\) called MPI_Abort'
+	assert_abort_named 'rank 2 on slot 1 \(n0\)'
 
 	SLOTS=1 SLOT_VARIABLES=()
 	rm slot?.*

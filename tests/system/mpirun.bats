@@ -99,14 +99,14 @@ setup_file() {
 	done
 }
 
-# assert_failure_named QUIRK RANK MESSAGE_REGEX. Which status mpirun picks depends on chance.
+# assert_failure_named QUIRK RANK REGEX [ASSERTION]. Which status mpirun picks depends on chance.
 assert_failure_named() {
 	for mpi in "${MPIS[@]}"; do
 		new_job "$mpi"
 		start_slots mix -- "$1" "$2"
 		run exit_codes
 		assert_output --regexp '^[1-9][0-9]* 0 0 0$'
-		assert_message "$3"
+		"${4:-assert_message}" "$3"
 		assert_nothing_left n0 n1
 	done
 }
@@ -129,7 +129,7 @@ assert_failure_named() {
 }
 
 @test "a rank that calls MPI_Abort is named" {
-	assert_failure_named abort 1 'rank 1 on slot 1 \(n1\) called MPI_Abort'
+	assert_failure_named abort 1 'rank 1 on slot 1 \(n1\)' assert_abort_named
 }
 
 @test "a rank that leaves without MPI_Finalize ends the job, and is named" {

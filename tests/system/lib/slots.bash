@@ -101,6 +101,16 @@ assert_message() {
 	assert_equal "$(messages | wc -l)" 1
 }
 
+# assert_abort_named REGEX: of the rank that ran `mix abort`. On a busy host Open MPI 4.1 often
+# garbles its message about the abort, and then only the exit code is known.
+assert_abort_named() {
+	if has slot0.err 'ORTE_ERROR_LOG: .*show_help' && ! has slot0.err 'MPI_ABORT was invoked'; then
+		assert_message "$1 exited with code 7"
+	else
+		assert_message "$1 called MPI_Abort"
+	fi
+}
+
 teardown() {
 	show_job_files
 	local machine
