@@ -24,7 +24,7 @@ enum {
 	CLOCK_SLACK_MS = 5000,
 	BLOCKED_TERM_POLL_MS = 1000,
 	PARENT_TIMEOUT_MS = 3000,
-	LATE_SIGNAL_MS = 500,
+	LATE_TERM_MS = 500,
 	/* Killing what is left, and leaving the gang, each get this long, or less past the
 	 * deadline. */
 	EXIT_STEP_MS = 2500,
@@ -47,6 +47,7 @@ struct supervisor {
 	int64_t now_ms;
 	int64_t limit_ms;      /* when --before-limit evicts */
 	int64_t term_poll_ms;  /* when to look for a blocked SIGTERM next */
+	int64_t late_term_ms;  /* until when the command's exit may yet turn out to be a save */
 	int64_t stalled_ms;    /* how long the gang's folder has not answered in PHASE_LEAVING */
 	int64_t parent_due_ms; /* 0 until the parent is signalled, then when to stop waiting for it
 				*/
@@ -197,7 +198,8 @@ static int64_t wait_for_event(struct supervisor *supervisor)
 	int64_t wake_ms = before_ms + MAX(TICK_MIN_MS, MIN(tick_ms, TICK_MAX_MS));
 
 	if (state->phase == PHASE_RUNNING)
-		wake_ms = MIN(supervisor->limit_ms, supervisor->term_poll_ms);
+		wake_ms = MIN(supervisor->limit_ms,
+			      MIN(supervisor->term_poll_ms, supervisor->late_term_ms));
 	else if (supervisor_is_evicted(state))
 		wake_ms = MIN(wake_ms, state->deadline_ms);
 	(void)poll(sources, ARRAY_SIZE(sources), deadline_left_ms((struct deadline){ wake_ms }));
@@ -261,14 +263,6 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
 	}
 }
 
-static void handle_signals(struct supervisor *supervisor)
-{
-	struct signalfd_siginfo info;
-
-	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
-		handle_signal(supervisor, &info);
-}
-
 static void handle_gang_view(struct supervisor *supervisor, int64_t waited_ms)
 {
 	const struct gang_view *view = &supervisor->gang.view;
@@ -321,8 +315,10 @@ static void enforce_blocked_term(struct supervisor *supervisor)
 static void handle_events(struct supervisor *supervisor)
 {
 	int64_t waited_ms = wait_for_event(supervisor);
+	struct signalfd_siginfo info;
 
-	handle_signals(supervisor);
+	while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info))
+		handle_signal(supervisor, &info);
 	handle_gang_view(supervisor, waited_ms);
 	enforce_blocked_term(supervisor);
 	if (!supervisor_is_evicted(&supervisor->state) &&
@@ -376,40 +372,43 @@ static void handle_restore_end(struct supervisor *supervisor, int wait_status)
 	feed(supervisor, INPUT_COMMAND_ENDED, CHECKPOINT_NONE);
 }
 
+static void judge_command_end(struct supervisor *supervisor)
+{
+	const struct supervisor_config *config = supervisor->config;
+	const struct checkpoint *checkpoint = &supervisor->checkpoint;
+	int wait_status = supervisor->outcome->wait_status;
+	bool evicted = supervisor_is_evicted(&supervisor->state);
+	/* Where nobody else can have asked it to save, the command has simply run to its end. */
+	bool unasked = supervisor->script_went_on || (!config->gang && config->rank == NO_RANK &&
+						      !config->options->all_signalled);
+
+	if (!evicted || !checkpoint_needs_evidence(checkpoint, wait_status))
+		feed(supervisor, INPUT_COMMAND_ENDED,
+		     checkpoint_judge_exit(checkpoint->options, wait_status,
+					   evicted && !unasked ? BEFORE_REQUEST : BEFORE_EVICTION));
+	if (!evicted && config->job_is_evicted &&
+	    checkpoint_needs_evidence(checkpoint, wait_status) &&
+	    config->job_is_evicted(config->job))
+		evict(supervisor, eviction_here(EVICTION_REQUEST, config->rank));
+}
+
 /*
- * A scheduler that signals every process does so one by one, and may begin with the children. So
- * the application can have saved and exited before the checkpoint signal arrives here. Returns
- * whether that has happened.
+ * A scheduler that sends SIGTERM to every process does so one by one, and PBS begins with the
+ * children. So an application that saves on it can have exited 0 before the signal arrives here.
  */
-static bool await_late_signal(struct supervisor *supervisor, int wait_status)
+static bool may_have_saved_unseen(const struct supervisor *supervisor, int wait_status)
 {
 	const struct evict_options *options = supervisor->checkpoint.options;
-	struct deadline deadline = deadline_in(LATE_SIGNAL_MS);
-	int64_t pause_us = 0;
-	sigset_t pending;
 
-	if (!options->all_signalled || options->signal == 0 ||
-	    checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) != CHECKPOINT_CONFIRMED)
-		return false;
-	while (sigpending(&pending) == 0 && !sigismember(&pending, options->signal))
-		if (!deadline_pause(deadline, &pause_us))
-			return false;
-
-	supervisor->now_ms = monotonic_ms();
-	handle_signals(supervisor);
-	return supervisor_is_evicted(&supervisor->state) &&
-	       sigismember(&supervisor->checkpoint.sent_to_all, options->signal);
+	return options->all_signalled && !supervisor->app.shielded && wait_status == 0 &&
+	       checkpoint_judge_exit(options, wait_status, AFTER_REQUEST) == CHECKPOINT_CONFIRMED;
 }
 
 /* Once the checkpoint has been requested, checkpoint_poll() decides whose exit status counts. */
 static void handle_command_end(struct supervisor *supervisor, int wait_status)
 {
-	const struct supervisor_config *config = supervisor->config;
 	struct checkpoint *checkpoint = &supervisor->checkpoint;
 	bool evicted = supervisor_is_evicted(&supervisor->state);
-	/* Where nobody else can have asked it to save, the command has simply run to its end. */
-	bool unasked = supervisor->script_went_on || (!config->gang && config->rank == NO_RANK &&
-						      !config->options->all_signalled);
 
 	if (supervisor->state.phase >= PHASE_SAVING || (supervisor->restoring && evicted))
 		return;
@@ -421,16 +420,10 @@ static void handle_command_end(struct supervisor *supervisor, int wait_status)
 	    !supervisor->script_went_on)
 		app_recognise_command(&supervisor->app);
 	supervisor->outcome->wait_status = checkpoint->wait_status = wait_status;
-	if (!evicted && await_late_signal(supervisor, wait_status))
-		return;
-	if (!evicted || !checkpoint_needs_evidence(checkpoint, wait_status))
-		feed(supervisor, INPUT_COMMAND_ENDED,
-		     checkpoint_judge_exit(checkpoint->options, wait_status,
-					   evicted && !unasked ? BEFORE_REQUEST : BEFORE_EVICTION));
-	if (!evicted && config->job_is_evicted &&
-	    checkpoint_needs_evidence(checkpoint, wait_status) &&
-	    config->job_is_evicted(config->job))
-		evict(supervisor, eviction_here(EVICTION_REQUEST, config->rank));
+	if (!evicted && may_have_saved_unseen(supervisor, wait_status))
+		supervisor->late_term_ms = supervisor->now_ms + LATE_TERM_MS;
+	else
+		judge_command_end(supervisor);
 }
 
 static void reap_children(struct supervisor *supervisor)
@@ -462,6 +455,8 @@ static void advance_checkpoint(struct supervisor *supervisor)
 		feed(supervisor, INPUT_REQUESTED, CHECKPOINT_NONE);
 	}
 	reap_children(supervisor);
+	if (state->phase == PHASE_RUNNING && supervisor->now_ms >= supervisor->late_term_ms)
+		judge_command_end(supervisor);
 	if (state->phase != PHASE_SAVING)
 		return;
 
@@ -652,6 +647,7 @@ int supervise(const struct supervisor_config *config, struct supervisor_outcome 
 		.gang = { .fd = -1, .view.alone = true },
 		.now_ms = monotonic_ms(),
 		.term_poll_ms = INT64_MAX,
+		.late_term_ms = INT64_MAX,
 		.limit_ms = deadline_in(limit_in_ms == NOT_GIVEN ? INT64_MAX : limit_in_ms).at_ms,
 	};
 	auto_close int signal_fd = command_take_signals(&supervisor.saved_signals);

@@ -307,34 +307,68 @@ sys.exit(task.wait())'
 	assert_signals app 0
 }
 
-# signal_after_exit SIGNAL: play a scheduler that sends SIGUSR1 to the application, and SIGNAL to its
-# supervisor only when the application is gone.
-signal_after_exit() {
+# signal_one_by_one FIRST SECOND COMMAND...: play a scheduler that sends the signal FIRST to the
+# application, and SECOND to its supervisor only when the application is gone.
+signal_one_by_one() {
 	launch app python3 -c '
 import os, signal, subprocess, sys, time
 def signal_both(*_):
     application = open("app.log").read().split()[1]
-    os.kill(int(application), signal.SIGUSR1)
+    os.kill(int(application), signal.Signals[sys.argv[1]])
     while os.path.exists("/proc/" + application):
         time.sleep(0.001)
     time.sleep(0.02)
-    os.kill(task.pid, signal.Signals[sys.argv[1]])
+    task.send_signal(signal.Signals[sys.argv[2]])
 signal.signal(signal.SIGHUP, signal_both)
-task = subprocess.Popen("tidynode-evict --all-signalled saver app".split())
-sys.exit(task.wait())' "$1"
+task = subprocess.Popen(sys.argv[3:])
+sys.exit(task.wait())' "$@"
 	wait_for app ready
 	send app HUP
 }
 
-@test "with --all-signalled a save counts that is over before the supervisor gets its signal" {
-	signal_after_exit SIGUSR1
+@test "with --all-signalled a save counts that is over before the supervisor gets SIGTERM" {
+	signal_one_by_one SIGTERM SIGTERM tidynode-evict --all-signalled --signal TERM saver app term
 
-	assert_exit app 85 'evicted by SIGUSR1.* save confirmed'
+	assert_exit app 85 'evicted by SIGTERM.* save confirmed'
 	assert_signals app 1
 }
 
-@test "with --all-signalled a late signal that the application does not save on leaves it finished" {
-	signal_after_exit SIGTERM
+@test "a supervisor that waits for a late SIGTERM does not tell its parent that the work is finished" {
+	signal_one_by_one SIGTERM SIGUSR1 tidynode-evict --all-signalled --signal TERM saver app term
+
+	assert_exit app 85 'evicted by SIGUSR1'
+}
+
+@test "a command that saves on SIGTERM has finished if no late one comes" {
+	launch app tidynode-evict --all-signalled --signal TERM true
+
+	assert_exit app 0
+}
+
+@test "a late SIGTERM does not hide a failure whose exit code could have been a save's" {
+	echo 3 >app.code
+	signal_one_by_one SIGTERM SIGTERM tidynode-evict --all-signalled --signal TERM \
+		--checkpoint-exit 3 saver app term
+
+	assert_exit app 3
+}
+
+@test "a late SIGTERM leaves a command finished whose saves do not exit 0" {
+	signal_one_by_one SIGTERM SIGTERM tidynode-evict --all-signalled --signal TERM \
+		--checkpoint-exit 3 saver app term
+
+	assert_exit app 0
+	refute grep evicted app.out
+}
+
+@test "a late SIGTERM leaves a command finished that saves on another signal" {
+	signal_one_by_one SIGUSR1 SIGTERM tidynode-evict --all-signalled saver app
+
+	assert_exit app 0
+}
+
+@test "a late SIGTERM leaves a command finished where the scheduler signals only the supervisor" {
+	signal_one_by_one SIGTERM SIGTERM tidynode-evict --signal TERM saver app term
 
 	assert_exit app 0
 }
